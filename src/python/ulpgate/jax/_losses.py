@@ -1,0 +1,173 @@
+"""The losses' formulas, free of cancellation. q = softmax(z), and results for a row keep the class axis.
+
+With its masks and shifts held fixed each gradient is an identity in the inputs, so JAX can differentiate it again.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
+
+from ._softmax import Softmax, normalize
+
+# The largest gap between student and teacher logits at which q - p is formed from their difference.
+_NEAR = 0.25
+
+
+class Loss(ABC):
+    def __init__(self, z: Array, target: Array, axis: int) -> None:
+        self.s, self.z, self.target, self.axis = Softmax(z, axis), z, target, axis
+
+    @abstractmethod
+    def value(self) -> Array:
+        """The loss of each row."""
+
+    @abstractmethod
+    def gradient(self) -> Array:
+        """The gradient for z."""
+
+    def target_gradient(self) -> Array:
+        """The gradient for a floating-point target."""
+        raise NotImplementedError
+
+
+class IndexCrossEntropy(Loss):
+    """-log q[target]. As in optax, a negative index counts from the end, and one out of range gives NaN."""
+
+    def __init__(self, z: Array, target: Array, axis: int) -> None:
+        super().__init__(z, target, axis)
+        index = jnp.where(target < 0, target + z.shape[axis], target)
+        self.valid = (index >= 0) & (index < z.shape[axis])
+        self.hot = lax.broadcasted_iota(index.dtype, z.shape, axis) == index
+        self.picked = jnp.take_along_axis(z, target, axis, mode="fill", fill_value=-math.inf) - self.s.max
+        self.own, self.exp = jnp.exp(self.picked), jnp.where(self.hot, 0, self.s.exp)
+        self.others = self.s.sum(self.exp)
+
+    def value(self) -> Array:
+        # A top target makes own - 1 exactly 0, and any other has a loss above log 2.
+        rest = self.others + (self.own - 1)
+        return jnp.where(self.valid, jnp.log1p(rest) - self.picked, math.nan)
+
+    def gradient(self) -> Array:
+        return jnp.where(self.hot, -self.others, self.exp) / (self.own + self.others)
+
+
+class SoftCrossEntropy(Loss):
+    """-sum(p log q) for labels p, with gradient q sum(p) - p."""
+
+    def value(self) -> Array:
+        total = self.s.sum(_weigh(self.target, -self.s.log_q))
+        return jnp.where(jnp.isnan(self.s.total), math.nan, total)  # labels of 0 may have hidden it
+
+    def gradient(self) -> Array:
+        return -self.s.log_pull_back(self.target)
+
+    def target_gradient(self) -> Array:
+        return -jnp.where((self.target == 0) & (self.z == -math.inf), 0, normalize(self.z, self.axis, True))
+
+
+class Distillation(Loss):
+    """-sum(p log q) for p = softmax(target), with gradient q - p.
+
+    In a near row, with delta = z - target shifted to 0 at the top class and t = p expm1(delta),
+    q = (p + t) / (1 + sum(t)), so q - p = (t - p sum(t)) / (1 + sum(t)) keeps the relative accuracy of delta.
+    """
+
+    def __init__(self, z: Array, target: Array, axis: int) -> None:
+        super().__init__(z, target, axis)
+        self.teacher = Softmax(target, axis)
+        self.p = self.teacher.q
+        self.close = jnp.abs(z - target) < _NEAR
+
+    @cached_property
+    def near(self) -> Array:
+        """Rows in which every class is close, or masked on both sides. A NaN is neither."""
+        return self.s.sum(jnp.where(self.close | (self.z == self.target), 0, jnp.ones_like(self.z))) == 0
+
+    @cached_property
+    def delta(self) -> Array:
+        """Below 1/2 in magnitude in every row, so the branch not taken stays finite."""
+        difference = jnp.where(self.close, self.z - self.target, 0)
+        at_top = jnp.where(self.z == self.s.max, lax.stop_gradient(difference), -_NEAR)
+        return difference - at_top.max(self.axis, keepdims=True)
+
+    @cached_property
+    def growth(self) -> Array:
+        return _small_expm1(self.delta)
+
+    @cached_property
+    def moved(self) -> Array:
+        """sum(t)."""
+        return self.s.sum(self.p * self.growth)
+
+    def cost(self) -> Array:
+        """The loss is the mean of this under p."""
+        return -normalize(self.z, self.axis, True)
+
+    def value(self) -> Array:
+        # A class that only the student masks costs infinity, even where p has underflowed.
+        terms = jnp.where(self.z == -math.inf, math.inf, self.p * self.cost())
+        total = self.s.sum(jnp.where(self.target == -math.inf, 0, terms))
+        # The masks may have hidden a NaN, and rounding may have taken a divergence below 0.
+        return jnp.where(jnp.isnan(self.s.total + self.teacher.total), math.nan, jnp.maximum(total, 0))
+
+    def gradient(self) -> Array:
+        s = self.s
+        top, far = jnp.floor(s.exp), s.q - self.p
+        far = jnp.where((top == 1) & (s.total < 2), -s.sum(far * (1 - top)), far)
+        return jnp.where(self.near, self.p * (self.growth - self.moved) / (1 + self.moved), far)
+
+    def target_gradient(self) -> Array:
+        return self.teacher.pull_back(jnp.where(self.p == 0, 0, self.cost()))
+
+
+class KLDivergence(Distillation):
+    """sum(p log(p / q)) for p = softmax(target). In a near row, log(p / q) = log1p(sum(t)) - delta."""
+
+    def cost(self) -> Array:
+        far = normalize(self.target, self.axis, True) - normalize(self.z, self.axis, True)
+        return jnp.where(self.near, jnp.log1p(self.moved) - self.delta, far)
+
+
+def _weigh(p: Array, x: Array) -> Array:
+    """p x, and 0 where p is 0. XLA reads a subnormal p as 0, yet x may be large: such a p is taken from its bits."""
+    info = jnp.finfo(p.dtype)  # type: ignore[no-untyped-call]
+    bits = lax.bitcast_convert_type(p, f"int{info.bits}")
+    subnormal = (bits > 0) & (bits < 2**info.nmant)
+    scaled = jnp.where(subnormal, bits.astype(p.dtype) * info.eps, p)
+    return jnp.where(scaled == 0, 0, scaled * x * jnp.where(subnormal, info.smallest_normal, 1))
+
+
+def _small_expm1(x: Array) -> Array:
+    """expm1 for |x| <= 1/2, cheaper than XLA's."""
+    # Relative to x, the first term left out is 2^-8 / 9! < 2^-26, or 2^-14 / 15! < 2^-54.
+    degree = 14 if x.dtype == jnp.float64 else 8
+    tail = x * (1 / math.factorial(degree))
+    for k in range(degree - 1, 1, -1):
+        tail = x * (tail + 1 / math.factorial(k))
+    return x + x * tail
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def evaluate(kind: type[Loss], axis: int, z: Array, target: Array) -> Array:
+    """The loss of each row, for z in fp32 or fp64."""
+    return kind(z, target, axis).value().squeeze(axis)
+
+
+def _evaluate_jvp(
+    kind: type[Loss], axis: int, primals: tuple[Array, Array], tangents: tuple[Array | SymbolicZero, ...]
+) -> tuple[Array, Array]:
+    loss, value = kind(*primals, axis), evaluate(kind, axis, *primals)
+    result = jnp.zeros_like(value)
+    # An argument that is not differentiated is skipped: its gradient may be infinite.
+    for gradient, tangent in zip((loss.gradient, loss.target_gradient), tangents, strict=True):
+        if not isinstance(tangent, SymbolicZero) and tangent.dtype != jax.dtypes.float0:
+            result += (gradient() * tangent).sum(axis)
+    return value, result
+
+
+evaluate.defjvp(_evaluate_jvp, symbolic_zeros=True)

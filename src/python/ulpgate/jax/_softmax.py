@@ -1,0 +1,72 @@
+"""Softmax and log-softmax with derivatives that keep the top class's small entry.
+
+XLA's CPU backend fuses arithmetic into a sum, but writes out a select, or an array that is used twice. So the sums
+here avoid masks, and a term that is needed twice is spelled in two ways that round alike.
+"""
+
+from functools import cached_property, partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+# XLA flushes subnormals. Scaled by this, up to 2^24 flushed terms of a sum lose less than one smallest normal.
+_BOOST = 2.0**24
+
+
+class Softmax:
+    """q = softmax(logits) in fp32 or fp64, and the parts it is made of. Results for a row keep the class axis."""
+
+    def __init__(self, logits: Array, axis: int) -> None:
+        self.logits, self.axis = logits, axis
+        self.max = lax.stop_gradient(logits).max(axis, keepdims=True)
+        self.exp = jnp.exp(logits - self.max)
+
+    def sum(self, x: Array) -> Array:
+        return x.sum(self.axis, keepdims=True)
+
+    @cached_property
+    def total(self) -> Array:
+        """Below 2 if and only if one class has q > 1/2. That class alone has floor(exp) = 1."""
+        return self.sum(self.exp)
+
+    @cached_property
+    def q(self) -> Array:
+        return self.exp / self.total
+
+    @cached_property
+    def log_q(self) -> Array:
+        """log q, with the top class's 1 taken out of the sum before the small terms are added."""
+        rest = self.sum(self.exp - jnp.floor(self.exp))
+        return (self.logits + -self.max) - jnp.where(self.total < 2, jnp.log1p(rest), jnp.log(self.total))
+
+    def pull_back(self, v: Array) -> Array:
+        """q (v - sum(q v)), with one step of refinement.
+
+        The top class's v - mean is exact and as small as the other classes' terms, so the residual recovers what
+        rounding the mean lost. The mean is a quotient, which no FMA can merge into just one of its two uses.
+        """
+        mean = self.sum(self.exp * v) / self.total
+        residual = self.sum(self.exp * ((mean - v) * _BOOST)) / (self.total * _BOOST)
+        return self.exp * (((v - mean) + residual) / self.total)
+
+    def log_pull_back(self, v: Array) -> Array:
+        """v - q sum(v), refined likewise. The top class has exp = 1, so an FMA does not change its term."""
+        share = self.sum(v) / self.total
+        residual = self.sum(self.exp * (share * -_BOOST) + v * _BOOST) / (self.total * _BOOST)
+        return (v - self.exp * share) - self.exp * residual
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1, 2))
+def normalize(logits: Array, axis: int, log: bool) -> Array:
+    """Softmax, or its logarithm."""
+    s = Softmax(logits, axis)
+    return s.log_q if log else s.q
+
+
+@normalize.defjvp
+def _normalize_jvp(axis: int, log: bool, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Reverse mode transposes this once more and gets the pull-back as written. custom_vjp would forbid forward mode.
+    s = Softmax(*primals, axis)
+    (tangent,) = jax.linear_transpose(s.log_pull_back if log else s.pull_back, *primals)(*tangents)
+    return normalize(*primals, axis, log), tangent

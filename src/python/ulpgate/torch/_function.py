@@ -1,0 +1,48 @@
+"""What a custom autograd Function needs to work under vmap, nested forward mode and torch.compile."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+_F = TypeVar("_F", bound=Callable[..., Tensor])
+
+
+class RowFunction(torch.autograd.Function):
+    """A Function that treats rows alike. Its class axis must be counted from the end."""
+
+    @classmethod
+    def call(cls, *args: Any) -> Tensor:
+        """`apply`, with a type."""
+        result: Tensor = cls.apply(*args)
+        return result
+
+    @classmethod
+    def vmap(cls, info: Any, in_dims: tuple[int | None, ...], *args: Any) -> tuple[Tensor, int]:
+        """A batch is just more rows. The generated rule would give `jvp_scope` tensors that it cannot unpack."""
+
+        def batch_first(x: Any, dim: int | None) -> Any:
+            if not isinstance(x, Tensor):
+                return x
+            return x.expand(info.batch_size, *x.shape) if dim is None else x.movedim(dim, 0)
+
+        return cls.call(*map(batch_first, args, in_dims)), 0
+
+
+@contextmanager
+def jvp_scope(ctx: Any) -> Iterator[list[Tensor]]:
+    """Yields the saved tensors for a jvp that an outer forward pass can differentiate.
+
+    PyTorch turns forward mode off inside a jvp, which would make jacfwd(jacfwd(f)) silently 0.
+    """
+    with forward_ad._set_fwd_grad_enabled(True):
+        yield [forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]  # type: ignore[no-untyped-call]
+
+
+def in_graph(function: _F) -> _F:
+    """Hides `function` from Dynamo, which refuses a jvp. The next stage traces it in full, so it is still fused."""
+    torch.compiler.allow_in_graph(function)  # type: ignore[no-untyped-call]
+    return function

@@ -1,0 +1,94 @@
+"""Softmax and log-softmax with derivatives that keep the top class's small entry.
+
+Results are fp32 or fp64 and the caller rounds them, so no derivative starts from a 16-bit output. With its mask
+held fixed each derivative is an identity in the output, so autograd can differentiate it again.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._function import RowFunction, in_graph, jvp_scope
+
+# At most one class has log q above this: the only one for which 1 - q can cancel.
+_DOMINANT = -0.5
+
+
+def widen(x: Tensor) -> Tensor:
+    """x in the format of the arithmetic."""
+    return x if x.dtype == torch.float64 else x.float()
+
+
+def total(x: Tensor, dim: int) -> Tensor:
+    return x.sum(dim, keepdim=True)
+
+
+def small_expm1(x: Tensor) -> Tensor:
+    """expm1 for |x| <= 1/2. Inductor's vector code may compute torch.expm1 as exp(x) - 1."""
+    # Relative to x, the first term left out is 2^-8 / 9! < 2^-26, or 2^-14 / 15! < 2^-54.
+    degree = 14 if x.dtype == torch.float64 else 8
+    tail = x * (1 / math.factorial(degree))
+    for k in range(degree - 1, 1, -1):
+        tail = x * (tail + 1 / math.factorial(k))
+    return x + x * tail
+
+
+def sum_minus_one(exp: Tensor, dim: int) -> Tensor:
+    """sum(exp) - 1 for exp = exp(z - max), with the 1 taken out exactly before the small terms are added."""
+    top = exp.floor()  # 1 at the maximum and its ties; far cheaper than argmax
+    return total(exp - top, dim) + (total(top, dim) - 1)
+
+
+def center(q: Tensor, v: Tensor, dim: int) -> Tensor:
+    """v - sum(q v), measured from the dominant class's v if there is one."""
+    dominant = q > math.exp(_DOMINANT)
+    pivot, others = total(torch.where(dominant, v, 0), dim), torch.where(dominant, 0, q)
+    return (v - pivot) - (total(others * v, dim) - pivot * total(others, dim))
+
+
+def center_transposed(log_q: Tensor, v: Tensor, dim: int) -> Tensor:
+    """v - q sum(v). For the dominant class that is (1 - q) v - q sum(the other v)."""
+    dominant = log_q > _DOMINANT
+    own, others = total(torch.where(dominant, v, 0), dim), total(torch.where(dominant, 0, v), dim)
+    log_top = total(torch.where(dominant, log_q, 0), dim)
+    return torch.where(dominant, -small_expm1(log_top) * own - log_top.exp() * others, v - log_q.exp() * (own + others))
+
+
+class _Softmax(RowFunction):
+    @staticmethod
+    def forward(logits: Tensor, dim: int, log: bool) -> Tensor:
+        shifted = logits - logits.amax(dim, keepdim=True)
+        exp = shifted.exp()
+        return shifted - sum_minus_one(exp, dim).log1p() if log else exp / total(exp, dim)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        _, ctx.dim, ctx.log = inputs
+        ctx.save_for_backward(output)
+        ctx.save_for_forward(output)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        (output,) = ctx.saved_tensors
+        if ctx.log:
+            return center_transposed(output, upstream, ctx.dim), None, None
+        return output * center(output, upstream, ctx.dim), None, None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: None) -> Tensor:
+        with jvp_scope(ctx) as (output,):
+            return center(output.exp(), tangent, ctx.dim) if ctx.log else output * center(output, tangent, ctx.dim)
+
+
+@in_graph
+def softmax(logits: Tensor, dim: int) -> Tensor:
+    """q in fp32 or fp64. `dim` is negative."""
+    return _Softmax.call(widen(logits), dim, False)
+
+
+@in_graph
+def log_softmax(logits: Tensor, dim: int) -> Tensor:
+    """log q in fp32 or fp64. `dim` is negative."""
+    return _Softmax.call(widen(logits), dim, True)

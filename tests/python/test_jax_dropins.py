@@ -1,0 +1,209 @@
+"""ulpgate.jax against JAX and optax on mild inputs, and against known answers on hard ones."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax  # type: ignore[import-untyped]
+import pytest
+from jax import Array
+
+from ulpgate.jax import cross_entropy, distillation, kl_divergence, log_softmax, softmax
+
+Function = Callable[..., Array]
+INF, NAN = math.inf, math.nan
+
+
+def stock_distillation(z: Array, y: Array, axis: int = -1) -> Array:
+    return -(jax.nn.softmax(y, axis) * jax.nn.log_softmax(z, axis)).sum(axis)
+
+
+def stock_kl(z: Array, y: Array, axis: int = -1) -> Array:
+    return stock_distillation(z, y, axis) - stock_distillation(y, y, axis)
+
+
+# name: (fixed, stock)
+OPS: dict[str, tuple[Function, Function]] = {
+    "softmax": (softmax, jax.nn.softmax),
+    "log_softmax": (log_softmax, jax.nn.log_softmax),
+    "index": (cross_entropy, optax.softmax_cross_entropy_with_integer_labels),
+    "soft": (cross_entropy, optax.softmax_cross_entropy),
+    "distillation": (distillation, stock_distillation),
+    "kl": (kl_divergence, stock_kl),
+}
+
+
+@pytest.fixture(autouse=True)
+def x64() -> Iterator[None]:
+    with jax.enable_x64():
+        yield
+
+
+def arguments(op: str, dtype: Any = np.float64) -> list[Any]:
+    """Rows with a dominant class, a tie, a teacher that is near, and one that is equal."""
+    z, y = np.random.default_rng(0).standard_normal((2, 5, 4))
+    z[0, 1] += 6
+    z[1, :2] = 3
+    y[2], y[3] = z[2] + y[2] / 20, z[3]
+    second = {"index": [np.array([1, 0, 3, -1, 2])], "soft": [np.exp(y) / 4], "distillation": [y], "kl": [y]}
+    return cast([z, *second.get(op, [])], dtype)
+
+
+def cast(args: list[Any], dtype: Any) -> list[Any]:
+    return [x if x.dtype.kind == "i" else x.astype(dtype) for x in args]
+
+
+def floating(args: Any) -> tuple[int, ...]:
+    return tuple(i for i, x in enumerate(args) if x.dtype.kind != "i")
+
+
+def run(function: Function, *args: Any, upstream: Any = None) -> list[Array]:
+    """The value, then the gradient for each floating-point argument."""
+    value, pull_back = jax.vjp(function, *args)
+    if upstream is None:
+        upstream = (1 - np.arange(value.size) % 5 * 0.75).reshape(value.shape)
+    gradients = pull_back(jnp.asarray(upstream, value.dtype))
+    return [value, *[gradients[i] for i in floating(args)]]
+
+
+def run_jitted(function: Function, *args: Any, upstream: Any = None) -> list[Array]:
+    result: list[Array] = jax.jit(partial(run, function))(*args, upstream=upstream)
+    return result
+
+
+def assert_close(got: Any, right: Any, rtol: float = 1e-11, atol: float = 1e-13) -> None:
+    for a, b in zip(jax.tree.leaves(got), jax.tree.leaves(right), strict=True):
+        assert np.shape(a) == np.shape(b)
+        np.testing.assert_allclose(np.asarray(a, float), np.asarray(b, float), rtol, atol, equal_nan=False)
+
+
+def assert_relative(got: Any, right: Any, rtol: float = 2e-6) -> None:
+    assert_close(got, np.array(right), rtol, 0)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_matches_stock_in_fp64(op: str) -> None:
+    fixed, stock = OPS[op]
+    reference = jax.jit(partial(run, stock))
+    for dtype, rtol, atol in [(np.float64, 1e-11, 1e-13), (jnp.bfloat16, 2**-8, 1e-6), (np.float16, 2**-11, 1e-6)]:
+        args = arguments(op, dtype)
+        got = run_jitted(fixed, *args)
+        assert all(x.dtype == dtype for x in got)
+        assert_close(got, reference(*cast(args, np.float64)), rtol, atol)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_axis_and_vmap(op: str) -> None:
+    fixed, args = OPS[op][0], arguments(op)
+    right = run(fixed, *args)
+    assert_close(run_jitted(jax.vmap(fixed), *args), right)
+    assert_close(run_jitted(lambda *xs: fixed(*[x.T for x in xs], axis=0).T, *args), right)
+
+
+def test_label_conventions() -> None:
+    z, index = np.random.default_rng(0).standard_normal((2, 3, 300)), np.array([[0, 1, 255], [7, 200, 3]])
+    right = optax.softmax_cross_entropy_with_integer_labels(z, index)
+    assert_close(cross_entropy(z, index.astype(np.uint8)), right)
+    assert_close(cross_entropy(z, np.eye(300, dtype=int)[index]), right)
+    assert_close(kl_divergence(z, z[0, 0]), stock_kl(jnp.asarray(z), z[0, 0]))
+    assert np.isnan(cross_entropy(z[0], np.array([300, -301, 0]))).tolist() == [True, True, False]
+    assert distillation(z.astype(jnp.bfloat16), z.astype(np.float32)).dtype == np.float32
+    assert softmax(z[..., :0]).shape == (2, 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda z, t: cross_entropy(z, t[:1]), ValueError, "shape"),
+        (lambda z, t: cross_entropy(z, t[:, None]), ValueError, "same classes"),
+        (lambda z, t: kl_divergence(z, z[:, :1]), ValueError, "same classes"),
+        (lambda z, t: distillation(z, z, 2), ValueError, "no classes"),
+        (lambda z, t: softmax(t), TypeError, "floating point"),
+    ],
+)
+def test_refuses(call: Function, error: type[Exception], message: str) -> None:
+    with pytest.raises(error, match=message):
+        call(np.zeros((2, 3)), np.array([0, 1]))
+
+
+@pytest.mark.parametrize(
+    ("op", "z", "second", "value", "gradient"),
+    [
+        ("index", [9, -9, -9], 0, 3.0459959e-8, [-3.0459959e-8, 1.5229979e-8, 1.5229979e-8]),
+        ("soft", [9, -9, -9], [1, 0, 0], 3.0459959e-8, [-3.0459959e-8, 1.5229979e-8, 1.5229979e-8]),
+        ("index", [2**25] * 3, 0, 1.09861229, [-2 / 3, 1 / 3, 1 / 3]),
+        ("index", [3, -INF, -INF], 0, 0, [0, 0, 0]),
+        ("index", [3, -INF, -INF], 1, INF, [1, -1, 0]),
+        ("index", [0.1, 0.7, -10000], 2, 10001.137, [0.3543437, 0.6456563, -1]),
+        ("index", [5], 0, 0, [0]),
+        ("soft", [0, 1, -INF], [0.5, 0.5, 0], 0.813261688, [-0.231058579, 0.231058579, 0]),
+        ("soft", [0, -(2.0**127), -INF], [1, 2**-130, 0], 0.125, [0, 0, 0]),
+        ("kl", [0, 2], [0, 2], 0, [0, 0]),
+        ("kl", [1, 2, -INF], [1, 2, -INF], 0, [0, 0, 0]),
+        ("kl", [0, -INF], [0, -200], INF, [0, 0]),
+        ("distillation", [0, 0], [0, -120], math.log(2), [-0.5, 0.5]),
+        ("distillation", [0, 2**-30], [0, 0], math.log(2), [-(2**-32), 2**-32]),
+        ("distillation", [30, 0], [0, -INF], math.exp(-30), [-math.exp(-30), math.exp(-30)]),
+    ],
+)
+def test_known_losses(op: str, z: list[float], second: Any, value: float, gradient: list[float]) -> None:
+    with jax.enable_x64(False):
+        got = run(OPS[op][0], np.array(z, np.float32), np.array(second, np.int32 if op == "index" else np.float32))
+    assert_relative(got[0], value)
+    assert_relative(got[1], gradient)
+
+
+@pytest.mark.parametrize("function", [softmax, log_softmax])
+@pytest.mark.parametrize("runner", [run, run_jitted])
+@pytest.mark.parametrize("classes", [2, 5000])  # XLA sums wide rows with other kernels
+def test_softmaxes_keep_the_top_class(function: Function, runner: Any, classes: int) -> None:
+    margins = np.arange(1.0, 80, 0.5)
+    z, upstream = np.full((len(margins), classes), -INF, np.float32), np.zeros((len(margins), classes))
+    z[:, 0], z[:, -1], upstream[:, 0] = margins, 0, 1.7
+    value, gradient = runner(function, z, upstream=upstream)
+    small = 1 / (1 + np.exp(margins))
+    assert_relative(np.asarray(value)[:, 0], 1 - small if function is softmax else np.log1p(-small))
+    slope = 1.7 * small * (1 - small if function is softmax else 1)
+    assert_relative(np.asarray(gradient)[:, [0, -1]], np.stack([slope, -slope], 1))
+
+
+@pytest.mark.parametrize("function", [softmax, log_softmax])
+@pytest.mark.parametrize("classes", [130, 5000])
+def test_subnormal_terms_reach_the_top_class(function: Function, classes: int) -> None:
+    z, upstream = np.full(classes, -82, np.float32), np.zeros(classes)
+    z[0], upstream[0] = 0, 2**-10
+    assert_relative(run_jitted(function, z, upstream=upstream)[1][0], (classes - 1) * math.exp(-82) / 1024, 1e-3)
+
+
+def test_sums_are_wide() -> None:
+    assert_relative(cross_entropy(np.zeros(65536, np.float16), 0), 11.0903549, 1e-3)
+    assert_relative(cross_entropy(np.array([32, 32, 31], jnp.bfloat16), 0), 0.861994804, 2**-8)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_nan_stays_in_its_row(op: str) -> None:
+    for which in floating(arguments(op)):
+        args = arguments(op)
+        args[which][2, 0] = NAN
+        for x in map(np.asarray, run(OPS[op][0], *args)[:2]):
+            assert np.isnan(x[2]).all()
+            assert np.isfinite(x[[0, 1, 3, 4]]).all()
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize(("outer", "inner"), [(jax.jacfwd, jax.jacrev), (jax.jacrev, jax.jacfwd)])
+def test_second_derivatives_match_stock_beside_a_masked_class(op: str, outer: Any, inner: Any) -> None:
+    args = arguments(op)
+    which, fills = floating(args), (-INF, 0 if op == "soft" else -INF)
+
+    def masked(*args: Array) -> Array:
+        padded = [jnp.insert(x, 2, fills[i], 1) if i in which else x % 4 + (x % 4 >= 2) for i, x in enumerate(args)]
+        result = OPS[op][0](*padded)
+        return result if result.ndim == 1 else jnp.delete(result, 2, 1)
+
+    got, right = (jax.jit(outer(inner(f, which), which))(*args) for f in (masked, OPS[op][1]))
+    assert_close(got, right)
