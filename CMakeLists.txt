@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.25)
+project(ulpgate VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ULPGATE_TESTS "Build the tests and the examples" OFF)
+option(ULPGATE_BENCHMARKS "Build the benchmarks" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# The build tree is laid out like an installation, so that the program finds its modules the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Error bounds count every rounding, so none may be fused behind their back. Nothing reads errno or exception flags.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno -fno-trapping-math)
+
+find_package(Boost 1.81 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(TBB REQUIRED)
+pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr gmp)
+
+# A folder's sources as one library. It links only the folders that it may use.
+function(ulpgate_library name)
+  set(folder ${ARGN} .)
+  list(GET folder 0 folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+endfunction()
+
+add_library(headers INTERFACE)
+add_library(ulpgate::headers ALIAS headers)
+target_compile_features(headers INTERFACE cxx_std_20)
+target_include_directories(headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                             $<INSTALL_INTERFACE:include>)
+
+add_subdirectory(oracles)
+add_subdirectory(properties)
+add_subdirectory(reports)
+add_subdirectory(src)

@@ -1,0 +1,78 @@
+// One call of an implementation: what it declares, what goes in and what comes out.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ulpgate/op.hpp"
+
+namespace ulpgate {
+
+inline constexpr std::size_t kMaxClasses = std::size_t{1} << 20U;
+inline constexpr std::size_t kMaxBatchLogits = std::size_t{1} << 21U;
+
+/// The inputs, row-major and rounded to the format.
+struct Batch {
+  const Op* op = kOps.data();
+  const Format* format = &kFp32;
+  std::size_t rows = 0;
+  std::size_t classes = 0;
+  std::vector<double> logits;
+  std::vector<double> second;  ///< labels or teacher logits
+  std::vector<std::int64_t> targets;
+  std::vector<double> upstream;
+
+  /// Sizes the arrays that the op has, and empties the others.
+  void resize(std::size_t new_rows, std::size_t new_classes);
+  void round();
+  [[nodiscard]] Batch slice(std::size_t first_row, std::size_t count) const;
+  /// Throws InputError unless the sizes, targets, labels and upstream gradients make a valid call.
+  void validate() const;
+
+  [[nodiscard]] std::size_t values_per_row() const { return op->shape == Shape::per_class ? classes : 1; }
+  bool operator==(const Batch&) const = default;
+};
+
+/// Row `row` of an array that has `rows` of them. It is empty if the array is.
+template <class Array>
+auto row_of(Array& array, std::size_t rows, std::size_t row) {
+  const std::size_t width = array.size() / rows;
+  return std::span(array).subspan(row * width, width);
+}
+
+enum Output : std::uint8_t { kValue, kGradient };
+inline constexpr std::array kOutputs{kValue, kGradient};
+inline constexpr std::array<std::string_view, 2> kOutputNames{"value", "gradient"};
+
+template <class T>
+using PerOutput = std::array<T, 2>;
+
+/// The gradient is empty if the implementation has none.
+using Outputs = PerOutput<std::vector<double>>;
+
+/// How the rows' values become one number.
+enum class Reduction : std::uint8_t { none, sum, mean };
+inline constexpr std::array<std::string_view, 3> kReductionNames{"none", "sum", "mean"};
+
+/// All that generators and judge know of an implementation of one op in one format.
+struct Signature {
+  const Op* op = kOps.data();
+  const Format* format = &kFp32;
+  PerOutput<const Format*> output_format{&kFp32, &kFp32};  ///< null for the gradient if there is none
+  Reduction reduction = Reduction::none;
+  bool stablemax = false;
+  bool overwrites_inputs = false;
+
+  static Signature plain(const Op& op, const Format& format) { return {&op, &format, {&format, &format}}; }
+
+  [[nodiscard]] bool has(Output output) const { return output_format[output] != nullptr; }
+  [[nodiscard]] bool shift_invariant() const { return op->gradient_sum == GradientSum::zero && !stablemax; }
+  /// A batch of zeros with an upstream gradient of one.
+  [[nodiscard]] Batch blank_batch(std::size_t rows, std::size_t classes) const;
+  [[nodiscard]] std::size_t output_size(Output output, const Batch& batch) const;
+  bool operator==(const Signature&) const = default;
+};
+
+}  // namespace ulpgate

@@ -1,0 +1,168 @@
+// Writes a plugin in C++20: typed views of a call, and a list of kernels. docs/plugins.md is its manual.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <deque>
+#include <functional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ulpgate/half.hpp"
+#include "ulpgate/plugin.h"
+
+namespace ulpgate {
+
+/// Specialise this for your own 16-bit types.
+template <class T>
+inline constexpr int format_code = 0;
+template <>
+inline constexpr int format_code<double> = ULPGATE_FP64;
+template <>
+inline constexpr int format_code<float> = ULPGATE_FP32;
+template <>
+inline constexpr int format_code<BFloat16> = ULPGATE_BF16;
+template <>
+inline constexpr int format_code<Float16> = ULPGATE_FP16;
+
+/// Throw this for a shape that the kernel does not take. Any other exception is a crash.
+struct Unsupported : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// One row of a call. What the op or the kernel does not have is empty.
+template <class In, class Value = In, class Gradient = In>
+struct Row {
+  std::span<const In> logits;
+  std::int64_t target = 0;
+  std::span<const In> second;       ///< labels or teacher logits
+  std::span<const Value> upstream;  ///< as long as the value
+  std::span<Value> value;           ///< a whole row for the softmaxes, else one number
+  std::span<Gradient> gradient;
+};
+
+/// A call's packed, row-major tensors. What the op or the kernel does not have is null.
+template <class In, class Value = In, class Gradient = In>
+struct Call {
+  explicit Call(const ulpgate_call& call)
+      : raw(call),
+        rows(call.logits->shape[0]),
+        classes(call.logits->shape[1]),
+        logits(data<In>(call.logits)),
+        targets(data<std::int64_t>(has_targets(call) ? call.second : nullptr)),
+        second(data<In>(has_targets(call) ? nullptr : call.second)),
+        upstream(data<Value>(call.upstream)),
+        value(data<Value>(call.value)),
+        gradient(data<Gradient>(call.gradient)) {}
+
+  [[nodiscard]] Row<In, Value, Gradient> row(std::int64_t r) const {
+    const std::int64_t values = raw.value->rank == 2 ? classes : 1;
+    return {slice(logits, r, classes),  targets != nullptr ? targets[r] : 0, slice(second, r, classes),
+            slice(upstream, r, values), slice(value, r, values),             slice(gradient, r, classes)};
+  }
+
+  const ulpgate_call& raw;
+  std::int64_t rows;
+  std::int64_t classes;
+  const In* logits;
+  const std::int64_t* targets;
+  const In* second;
+  const Value* upstream;
+  Value* value;
+  Gradient* gradient;
+
+ private:
+  static bool has_targets(const ulpgate_call& call) {
+    return call.second != nullptr && call.second->format == ULPGATE_INT64;
+  }
+  template <class T>
+  static T* data(const ulpgate_tensor* tensor) {
+    return tensor != nullptr ? static_cast<T*>(tensor->data) : nullptr;
+  }
+  template <class T>
+  static std::span<T> slice(T* base, std::int64_t r, std::int64_t width) {
+    return base != nullptr ? std::span<T>(base + r * width, static_cast<std::size_t>(width)) : std::span<T>();
+  }
+};
+
+class Plugin {
+ public:
+  std::string version;      ///< of the code under test
+  std::string unavailable;  ///< why it cannot run on this machine, if it cannot
+
+  explicit Plugin(void (*fill)(Plugin&)) {
+    fill(*this);
+    table_ = {sizeof(ulpgate_plugin), pointers_.size(), pointers_.data(), version.c_str(),
+              unavailable.empty() ? nullptr : unavailable.c_str()};
+  }
+  Plugin(const Plugin&) = delete;
+  Plugin& operator=(const Plugin&) = delete;
+
+  /// Offers `kernel(const Call<In, Value, Gradient>&)` as `op`.
+  template <class In, class Value = In, class Gradient = In, class Kernel>
+  void add(std::string op, Kernel kernel, std::uint64_t flags = 0) {
+    static_assert(format_code<In> != 0 && format_code<Value> != 0 && format_code<Gradient> != 0);
+    Entry& entry = entries_.emplace_back();
+    entry.op = std::move(op);
+    entry.body = [kernel](const ulpgate_call& call) mutable { kernel(Call<In, Value, Gradient>(call)); };
+    entry.kernel = {sizeof(ulpgate_kernel), entry.op.c_str(),      format_code<In>, run, &entry, flags,
+                    format_code<Value>,     format_code<Gradient>, ULPGATE_HOST};
+    pointers_.push_back(&entry.kernel);
+  }
+
+  /// Offers `kernel(const Row<In, Value, Gradient>&)`, called for each row, as `op`.
+  template <class In, class Value = In, class Gradient = In, class Kernel>
+  void add_rows(std::string op, Kernel kernel, std::uint64_t flags = 0) {
+    const auto each_row = [kernel](const Call<In, Value, Gradient>& call) {
+      for (std::int64_t r = 0; r < call.rows; ++r) kernel(call.row(r));
+    };
+    add<In, Value, Gradient>(std::move(op), each_row, flags);
+  }
+
+  [[nodiscard]] const ulpgate_plugin* table() const { return &table_; }
+
+ private:
+  struct Entry {
+    std::string op;
+    std::function<void(const ulpgate_call&)> body;
+    ulpgate_kernel kernel{};
+  };
+
+  static std::int32_t run(const ulpgate_call* call, void* entry) {
+    try {
+      static_cast<Entry*>(entry)->body(*call);
+      return ULPGATE_OK;
+    } catch (const std::exception& error) {
+      std::snprintf(call->message, call->message_capacity, "%s", error.what());
+      return dynamic_cast<const Unsupported*>(&error) != nullptr ? ULPGATE_UNSUPPORTED : ULPGATE_ERROR;
+    }
+  }
+
+  std::deque<Entry> entries_;  // a deque keeps its elements in place
+  std::vector<const ulpgate_kernel*> pointers_;
+  ulpgate_plugin table_{};
+};
+
+/// Calls `visit.template operator()<T>()` for the storage type of each format.
+template <class Visit>
+void for_each_format(Visit visit) {
+  visit.template operator()<double>();
+  visit.template operator()<float>();
+  visit.template operator()<BFloat16>();
+  visit.template operator()<Float16>();
+}
+
+}  // namespace ulpgate
+
+/// Opens the function that lists a shared library's kernels: `ULPGATE_PLUGIN(plugin) { plugin.add<float>(...); }`
+#define ULPGATE_PLUGIN(plugin)                                \
+  static void ulpgate_fill_plugin(ulpgate::Plugin&);          \
+  extern "C" const ulpgate_plugin* ulpgate_plugin_v1() {      \
+    static const ulpgate::Plugin filled(ulpgate_fill_plugin); \
+    return filled.table();                                    \
+  }                                                           \
+  static void ulpgate_fill_plugin(ulpgate::Plugin&(plugin))

@@ -1,0 +1,117 @@
+// One lane, for a multiple-precision Exact that is already declared, with its real(). Allowances are in long double,
+// whose range they never leave.
+
+using Real = long double;
+
+struct Mask {
+  Mask(bool truth) : set(truth) {}  // NOLINT(google-explicit-constructor)
+  bool set;
+};
+
+inline Mask operator&(Mask a, Mask b) { return a.set && b.set; }
+inline Mask operator!(Mask a) { return !a.set; }
+inline bool any(Mask a) { return a.set; }
+inline Mask is_nan(Real x) { return std::isnan(x); }
+inline Real fma(Real a, Real b, Real c) { return a * b + c; }
+inline Real abs(Real x) { return std::abs(x); }
+inline Real min(Real a, Real b) { return std::min(a, b); }
+inline Real max(Real a, Real b) { return std::max(a, b); }
+inline Real select(Mask where, Real a, Real b) { return where.set ? a : b; }
+inline Real only(Mask where, Real a) { return where.set ? a : 0; }
+inline Real binade(Real x) { return ulpgate::binade(static_cast<double>(x)); }
+inline Real twice_inverse(Real power) { return 2 / power; }
+inline Real rough_exp(Real x) { return std::exp(x); }
+inline Exact select(Mask where, const Exact& a, const Exact& b) { return where.set ? a : b; }
+inline Exact only(Mask where, const Exact& a) { return where.set ? a : Exact(0.0); }
+
+inline constexpr double kUnderflow = 0;
+inline constexpr double kUnderflowScale = 0;
+inline constexpr double kSlack = 0;
+inline constexpr bool kJudgesFp64 = true;
+
+/// A group of equal classes.
+struct Index {
+  const Group* group;  ///< null for the top class on its own, and for a row's one value
+  std::size_t number;
+  Real position;
+  Mask present = true;
+
+  [[nodiscard]] std::uint32_t count() const { return group != nullptr ? group->count : 1; }
+};
+
+/// One row. A subclass adds epsilon() and observe().
+class ScalarRow {
+ public:
+  ScalarRow(const Trial& trial, std::size_t row, const GroupedRow& grouped, RowError& errors)
+      : trial_(trial), row_(row), grouped_(grouped), errors_(errors) {}
+
+  template <class Visit>
+  void each(Visit visit) const {
+    for (std::size_t n = 0; n < size(); ++n) {
+      visit(Index{&grouped_.groups[n], n, static_cast<Real>(grouped_.groups[n].first)});
+    }
+  }
+  static Index single(Real position) { return {nullptr, 0, position}; }
+
+  [[nodiscard]] std::size_t size() const { return grouped_.groups.size(); }
+  static Real load(Column column, const Index& k) { return k.group->inputs[column]; }
+  [[nodiscard]] Real per_row(Column column) const { return columns_of(trial_)[column][row_]; }
+  [[nodiscard]] Real target() const { return static_cast<Real>(trial_.batch.targets[row_]); }
+  [[nodiscard]] Real target_logit() const {
+    return trial_.batch.logits[row_ * trial_.batch.classes + static_cast<std::size_t>(target())];
+  }
+
+  static Mask active() { return true; }
+  static Mask first_lane_of_row() { return true; }
+  static Real largest(Real x) { return x; }
+  template <class Write>
+  void scatter(Real x, Write write) const {
+    write(errors_, static_cast<double>(x));
+  }
+
+  void count(Output output, const Index& k, Mask counted, Real ulps) {
+    const auto edge = static_cast<double>(std::clamp<Real>(ulps, 0.5, 0x1p62));
+    const auto bucket = static_cast<std::size_t>(std::ilogb(std::nextafter(edge, 0)) + 2);
+    if (counted.set) histograms[output].counts.at(bucket) += k.count();
+  }
+
+  PerOutput<Histogram> histograms;
+
+ private:
+  const Trial& trial_;
+  std::size_t row_;
+  const GroupedRow& grouped_;
+  RowError& errors_;
+};
+
+class Sum {
+ public:
+  void add(const Index& k, Real x) { sum_ += x * k.count(); }
+  [[nodiscard]] Real total(const ScalarRow& /*row*/) const { return sum_; }
+
+ private:
+  Real sum_ = 0;
+};
+
+class ExactSum {
+ public:
+  void add(const Index& k, const Exact& x) { sum_ = k.count() == 1 ? sum_ + x : sum_ + x * Exact(k.count()); }
+  [[nodiscard]] const Exact& total(const ScalarRow& /*row*/) const { return sum_; }
+
+ private:
+  Exact sum_{0.0};
+};
+
+inline Real real_of(const Exact& x) { return real(x); }
+
+class ExactArray {
+ public:
+  explicit ExactArray(const ScalarRow& row) { values_.reserve(row.size()); }
+  /// In order.
+  void set(const Index& /*k*/, const Exact& x) { values_.emplace_back(x, real_of(x)); }
+  [[nodiscard]] const Exact& get(const Index& k) const { return values_[k.number].first; }
+  [[nodiscard]] Real real(const Index& k) const { return values_[k.number].second; }
+
+ private:
+  std::vector<std::pair<Exact, Real>> values_;
+};

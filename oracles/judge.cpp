@@ -1,0 +1,142 @@
+#include "oracles/judge.hpp"
+
+#include <algorithm>
+
+#include "oracles/reduction.hpp"
+
+namespace ulpgate::oracles {
+namespace {
+
+bool straddles(const Interval& interval, double limit) { return interval.low <= limit && interval.high > limit; }
+
+bool may_pass_unknown(const Interval& interval, double bar) {
+  if (interval.high <= bar) return false;
+  const double high = round_maximum(interval.high);
+  return high > bar && high != round_maximum(interval.low);
+}
+
+bool is_open(const RowError& row, const Bars& bars, double max_ulp) {
+  const PerGauge<double> limits{max_ulp, 1, 1};
+  for (const Output output : kOutputs) {
+    for (const Gauge gauge : kGauges) {
+      const Interval& interval = row.output[output].largest[gauge];
+      if (straddles(interval, limits[gauge]) || may_pass_unknown(interval, bars[output][gauge])) return true;
+    }
+  }
+  return false;
+}
+
+/// What a row that is not regular must give: NaN, the op's value for a row of -inf, or nothing in particular.
+std::optional<double> agreed_answer(const Trial& trial, std::size_t row, RowState state, Output output) {
+  if (state == RowState::has_nan) {
+    // An upstream gradient of zero may switch the row off, and so may an only class, whose gradient is always 0.
+    const auto upstream = row_of(trial.batch.upstream, trial.batch.rows, row);
+    const bool off = trial.batch.classes == 1 || std::ranges::count(upstream, 0.0) == std::ssize(upstream);
+    return output == kGradient && off ? std::nullopt : std::optional(kNan);
+  }
+  const double all_masked = trial.batch.op->all_masked;
+  if (state == RowState::all_masked && output == kValue && !std::isnan(all_masked)) return all_masked;
+  return std::nullopt;
+}
+
+/// A NaN has spread if any element of its row shows that something is wrong.
+bool gives(std::span<const double> got, double answer) {
+  return std::ranges::any_of(got, [&](double x) { return std::isnan(answer) ? !std::isfinite(x) : x == answer; });
+}
+
+/// Returns whether there was anything to judge.
+bool judge_irregular(const Trial& trial, std::size_t row, RowError& error) {
+  bool judged = false;
+  for (const Output output : kOutputs) {
+    const std::optional<double> answer = agreed_answer(trial, row, error.state, output);
+    if (!answer || !trial.signature.has(output) || (output == kValue && reduces(trial))) continue;
+    judged = true;
+    if (gives(row_of(trial.got[output], trial.batch.rows, row), *answer)) continue;
+    error.output[output].largest[kOverTextbook] = error.output[output].largest[kOverStrict] = {kInfinity, kInfinity};
+    error.output[output].relative = kInfinity;
+  }
+  return judged;
+}
+
+}  // namespace
+
+double round_maximum(double x) {
+  if (x < 100) return std::nearbyint(x * 1e4) / 1e4;
+  if (std::isinf(x)) return x;
+  const int places = 5 - static_cast<int>(std::log10(x));
+  const double unit = std::pow(10.0, std::abs(places));
+  return places > 0 ? std::nearbyint(x * unit) / unit : std::nearbyint(x / unit) * unit;
+}
+
+void Judge::operator()(const Trial& trial, const Bars& bars, Judgement& judgement) const {
+  judgement.rows.resize(trial.batch.rows);
+  judgement.histograms = {};
+  judgement.maxima = bars;
+  judgement.leaders = {};
+  judgement.judged_rows = 0;
+  const Tier first = mpfr_only ? Tier::mpfr : first_tier(trial.signature);
+  const RowwiseTrial rowwise(trial);
+  judgement.mpfr_logits = measure(first, rowwise.trial, {0, judgement.rows, &judgement.histograms});
+  judgement.total.reset();
+  if (reduces(trial)) {
+    judgement.total = judge_total(first, trial, judgement.mpfr_logits);
+    judgement.histograms[kValue] = {};
+  }
+
+  for (std::size_t r = 0; r < trial.batch.rows; ++r) {
+    RowError& row = judgement.rows[r];
+    for (Tier tier = first;;) {
+      if (judgement.total) row.output[kValue] = {};
+      if (tier == Tier::mpfr || !is_open(row, judgement.maxima, max_ulp)) break;
+      tier = tier == Tier::plain ? Tier::twofold : Tier::mpfr;
+      judgement.mpfr_logits += measure(tier, rowwise.trial, {r, {&row, 1}});
+    }
+    if (row.state != RowState::regular) {
+      judgement.judged_rows += judge_irregular(trial, r, row) ? 1 : 0;
+      continue;
+    }
+    ++judgement.judged_rows;
+    for (const Output output : kOutputs) {
+      for (const Gauge gauge : kGauges) {
+        double& maximum = judgement.maxima[output][gauge];
+        const double error = row.output[output].largest[gauge].low;
+        if (error <= maximum || round_maximum(error) <= maximum) continue;
+        maximum = round_maximum(error);
+        judgement.leaders[output][gauge] = r;
+      }
+    }
+  }
+}
+
+Bars exact_maxima(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits) {
+  RowError error;
+  mpfr_logits += measure(Tier::mpfr, RowwiseTrial(trial).trial, {row, {&error, 1}});
+  Bars maxima{};
+  for (const Output output : kOutputs) {
+    for (const Gauge gauge : kGauges) maxima[output][gauge] = round_maximum(error.output[output].largest[gauge].low);
+  }
+  return maxima;
+}
+
+PerOutput<std::vector<Element>> exact_elements(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits) {
+  const RowwiseTrial rowwise(trial);
+  RowError error;
+  Recording recording;
+  recording.with_digits = true;
+  mpfr_logits += measure(Tier::mpfr, rowwise.trial, {row, {&error, 1}, nullptr, &recording});
+  for (const Output output : kOutputs) {
+    const auto got = row_of(rowwise.trial.got[output], trial.batch.rows, row);
+    std::vector<Element>& elements = recording.elements[output];
+    if (const std::optional<double> answer = agreed_answer(trial, row, error.state, output)) {
+      const double miss = gives(got, *answer) ? 0 : kInfinity;
+      std::ranges::fill(elements, Element{0, kFp64.shortest(*answer), miss, miss, miss});
+    } else if (error.state != RowState::regular) {
+      std::ranges::fill(elements, Element{0, "undefined", kNan, kNan, kNan});
+    }
+    for (std::size_t k = 0; k < got.size(); ++k) elements[k].got = got[k];
+  }
+  if (reduces(trial)) recording.elements[kValue] = {judge_total(Tier::mpfr, trial, mpfr_logits)};
+  return std::move(recording.elements);
+}
+
+}  // namespace ulpgate::oracles

@@ -1,0 +1,47 @@
+// Gives a trial MPFR's verdicts at the speed of the fast tiers: a row moves up a tier only while something hangs on it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "oracles/measure.hpp"
+
+namespace ulpgate::oracles {
+
+/// Maxima are stated to four decimals or six digits, whichever is coarser. Rows that tie at that resolution need no
+/// finer arithmetic to tell them apart, and the result does not depend on which tier saw them.
+double round_maximum(double x);
+
+/// The maxima so far. A row's own need be known exactly only where it may pass them.
+using Bars = PerOutput<PerGauge<double>>;
+inline constexpr Bars kNoMaxima{{{kInfinity, kInfinity, kInfinity}, {kInfinity, kInfinity, kInfinity}}};
+
+struct Judgement {
+  /// Every interval lies on one side of its limit. A row that is not regular, but has an agreed answer that it
+  /// missed, is infinitely far over both budgets.
+  std::vector<RowError> rows;
+  /// The one value of a kernel that reduces several rows. Their own values are then not judged.
+  std::optional<Element> total;
+  PerOutput<Histogram> histograms;
+  Bars maxima{};
+  PerOutput<PerGauge<std::optional<std::size_t>>> leaders;  ///< the first row at each maximum that rose
+  std::uint64_t judged_rows = 0;
+  std::uint64_t mpfr_logits = 0;
+};
+
+struct Judge {
+  bool mpfr_only = false;
+  double max_ulp = kInfinity;
+
+  /// Reuses the memory of `judgement`.
+  void operator()(const Trial& trial, const Bars& bars, Judgement& judgement) const;
+};
+
+/// One row's largest errors by MPFR, rounded as maxima are. Adds its work to `mpfr_logits`.
+Bars exact_maxima(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits);
+
+/// One row's elements by MPFR, to 30 digits. For a row that is not regular, `exact` is the agreed answer or
+/// "undefined". The value of a kernel that reduces is that of the whole batch. Adds its work to `mpfr_logits`.
+PerOutput<std::vector<Element>> exact_elements(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits);
+
+}  // namespace ulpgate::oracles

@@ -1,0 +1,26 @@
+#include "oracles/measure.hpp"
+
+#include <algorithm>
+
+#include "oracles/tiers.hpp"
+
+namespace ulpgate::oracles {
+
+std::uint64_t measure(Tier tier, const Trial& trial, const Measurement& measurement) {
+  if (Recording* recording = measurement.recording) {
+    for (const Output output : kOutputs) {
+      const std::size_t size = trial.got[output].size() / trial.batch.rows * measurement.rows.size();
+      recording->references[output].assign(size, {});
+      recording->elements[output].assign(recording->with_digits ? size : 0, {});
+    }
+  }
+  if (tier == Tier::mpfr) return measure_mpfr(trial, measurement);
+  (tier == Tier::plain ? measure_plain : measure_twofold)(trial, measurement);
+  return 0;
+}
+
+Tier first_tier(const Signature& signature) {
+  return std::ranges::count(signature.output_format, &kFp64) != 0 ? Tier::twofold : Tier::plain;
+}
+
+}  // namespace ulpgate::oracles

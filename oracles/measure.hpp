@@ -1,0 +1,89 @@
+// Measures a kernel's errors against the exact answers and their allowances, in one of three arithmetics.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ulpgate/batch.hpp"
+#include "ulpgate/result.hpp"
+
+namespace ulpgate::oracles {
+
+/// From fastest to most exact. All run the same formulas (rule/ and ops/), and each knows its own error.
+enum class Tier : std::uint8_t { plain, twofold, mpfr };
+
+/// A call and what it gave.
+struct Trial {
+  Trial(const Signature& signature, const Batch& batch, const Outputs& outputs)
+      : signature(signature), batch(batch), got{outputs[kValue], outputs[kGradient]} {}
+
+  const Signature& signature;
+  const Batch& batch;
+  PerOutput<std::span<const double>> got;
+};
+
+/// Holds the true figure.
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+/// The errors of one output of one row. Those in doubles are over an allowance, so above 1 fails.
+struct OutputError {
+  PerGauge<Interval> largest;
+  PerGauge<std::uint32_t> where{};
+  double relative = 0;  ///< error over exact value, where the strict allowance is most exceeded
+  double others = 0;    ///< the largest outside the top class, at strict
+  double top = 0;       ///< the top class's, or the one value's, at strict
+  double top_lost = 0;  ///< the same with textbook's units, so that rounding to 16 bits does not explain it
+  double drift = 0;     ///< the error of the row's sum
+};
+
+/// Only a regular row has exact answers.
+enum class RowState : std::uint8_t { regular, has_nan, all_masked, has_infinity, span_overflows };
+
+struct RowError {
+  PerOutput<OutputError> output;
+  double gap_scale = 1;  ///< min(1, 4 max|student - teacher|)
+  RowState state = RowState::regular;
+  bool confident = false;  ///< the top class has over half of the probability
+};
+
+/// One element's exact value, which lies within `bound` of high + low, and its allowances.
+struct Reference {
+  double high = kNan;
+  double low = 0;
+  double bound = 0;
+  double textbook = 0;
+  double strict = 0;
+};
+
+/// Every element of the rows that were measured, row-major. Rows that are not regular stay NaN.
+struct Recording {
+  PerOutput<std::vector<Reference>> references;
+  bool with_digits = false;  ///< asks MPFR for 30 right digits, in `elements`
+  PerOutput<std::vector<Element>> elements;
+};
+
+struct Measurement {
+  std::size_t first_row = 0;
+  std::span<RowError> rows;                   ///< out; as many as are to be measured
+  PerOutput<Histogram>* histograms = nullptr;  ///< added to, by the low end of each error
+  Recording* recording = nullptr;
+};
+
+/// Returns how many logits MPFR worked on.
+std::uint64_t measure(Tier tier, const Trial& trial, const Measurement& measurement);
+
+/// The fastest tier that is far finer than every format of the signature.
+Tier first_tier(const Signature& signature);
+
+/// The instruction sets that the fast tiers can use on this machine, best first.
+std::vector<std::string> instruction_sets();
+
+/// Keeps the fast tiers to one of those. Not while anything is being measured.
+void use_instruction_set(std::string_view name);
+
+}  // namespace ulpgate::oracles

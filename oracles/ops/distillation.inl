@@ -1,0 +1,7 @@
+// Value sum(p l), for p = softmax(teacher). Gradient q - p.
+
+inline void distillation(Problem& problem) {
+  const Pair pair(problem);
+  expect_weighted_loss(problem, pair.student, [&](const Index& k) { return pair.teacher_weight(k); });
+  if (problem.has_gradient()) pair.expect_difference();
+}

@@ -1,0 +1,78 @@
+#include "oracles/reduction.hpp"
+
+#include <algorithm>
+#include <boost/multiprecision/mpfr.hpp>
+
+#include "oracles/units.hpp"
+
+namespace ulpgate::oracles {
+namespace {
+
+/// The rows' values are known to 106 bits at most, and 2^21 of them lose nothing of that here.
+using Wide = boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<50>, boost::multiprecision::et_off>;
+
+Element agreed(double got, const char* exact, bool right) {
+  const double miss = right ? 0 : kInfinity;
+  return {got, exact, miss, miss, miss};
+}
+
+}  // namespace
+
+RowwiseTrial::RowwiseTrial(const Trial& whole) : placeholders(reduces(whole) ? whole.batch.rows : 0), trial(whole) {
+  if (reduces(whole)) trial.got[kValue] = placeholders;
+}
+
+Element judge_total(Tier tier, const Trial& trial, std::uint64_t& mpfr_logits) {
+  Signature value_only = trial.signature;
+  value_only.output_format[kGradient] = nullptr;
+  const Outputs placeholders{std::vector<double>(trial.batch.rows), {}};
+  std::vector<RowError> rows(trial.batch.rows);
+  Recording recording;
+  mpfr_logits += measure(tier, {value_only, trial.batch, placeholders}, {0, rows, nullptr, &recording});
+  const std::vector<Reference>& values = recording.references[kValue];
+
+  const double got = trial.got[kValue][0];
+  const auto has = [&](RowState state) { return std::ranges::count(rows, state, &RowError::state) != 0; };
+  if (has(RowState::all_masked) || has(RowState::has_infinity) || has(RowState::span_overflows)) {
+    return {got, "undefined", kNan, kNan, kNan};
+  }
+  if (has(RowState::has_nan)) return agreed(got, "nan", !std::isfinite(got));
+
+  Wide sum = 0;
+  Reference total{0};
+  double magnitude = 0;
+  for (const Reference& value : values) {
+    sum += Wide(value.high) + value.low;
+    total = {0, 0, total.bound + value.bound, total.textbook + value.textbook, total.strict + value.strict};
+    magnitude += std::abs(value.high);
+  }
+  if (std::isnan(magnitude) && tier != Tier::mpfr) return judge_total(Tier::mpfr, trial, mpfr_logits);
+  const Format& format = *trial.signature.output_format[kValue];
+  // An infinite row, one that overflows the format on its own, or a sum that overflows the accumulator.
+  const auto overflows = [&](const Reference& value) { return std::abs(value.high) > format.largest() / 2; };
+  if (std::ranges::any_of(values, overflows) || magnitude > format.accumulator().largest() / 2) {
+    return {got, "undefined", kNan, kNan, kNan};
+  }
+
+  const double divisor = trial.signature.reduction == Reduction::mean ? static_cast<double>(rows.size()) : 1;
+  const Wide exact = sum / divisor;
+  const Units units(*trial.signature.format);
+  double order = 0;
+  for (const Reference& value : values) order += 4 * std::min(units.u * magnitude, std::abs(value.high));
+  const double ulp = format.ulp(exact.convert_to<double>());
+  // Each row's allowance, the sum in any order, and a step for the division, which may be done to each row.
+  const auto allowance = [&](double of_rows, double w, double tiny) {
+    return (of_rows + order + w * magnitude) / divisor + 2 * ulp + tiny * static_cast<double>(rows.size());
+  };
+  const double textbook = allowance(total.textbook, units.w_textbook, units.tiny_textbook);
+  const double strict = allowance(total.strict, units.w_strict, units.tiny_strict);
+  const bool rounds_to_infinity = std::isinf(got) && abs(exact) + textbook > format.largest() && got * exact > 0;
+  const double plain_error = std::isfinite(got) ? abs(got - exact).convert_to<double>() : kInfinity;
+  const double error = rounds_to_infinity ? 0 : plain_error;
+
+  const auto open = [&](double limit) { return std::abs(error - limit) <= total.bound / divisor + kAllowanceSlack * limit; };
+  if (tier != Tier::mpfr && (open(textbook) || open(strict))) return judge_total(Tier::mpfr, trial, mpfr_logits);
+  return {got, exact.str(24, std::ios::scientific), error / ulp, error / textbook, error / strict};
+}
+
+}  // namespace ulpgate::oracles

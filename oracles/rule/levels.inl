@@ -1,0 +1,43 @@
+// Allowances, at both levels at once.
+
+struct Levels {
+  Real textbook;
+  Real strict;
+};
+
+inline Levels both(Real x) { return {x, x}; }
+inline Levels operator+(const Levels& a, const Levels& b) { return {a.textbook + b.textbook, a.strict + b.strict}; }
+inline Levels operator+(const Levels& a, Real b) { return {a.textbook + b, a.strict + b}; }
+inline Levels operator*(const Levels& a, Real b) { return {a.textbook * b, a.strict * b}; }
+inline Levels min(const Levels& a, const Levels& b) { return {min(a.textbook, b.textbook), min(a.strict, b.strict)}; }
+inline Levels select(Mask where, const Levels& a, const Levels& b) {
+  return {select(where, a.textbook, b.textbook), select(where, a.strict, b.strict)};
+}
+inline Levels only(Mask where, const Levels& a) { return {only(where, a.textbook), only(where, a.strict)}; }
+
+class LevelsSum {
+ public:
+  void add(const Index& k, const Levels& x) {
+    textbook_.add(k, x.textbook);
+    strict_.add(k, x.strict);
+  }
+  [[nodiscard]] Levels total(const Rows& rows) const { return {textbook_.total(rows), strict_.total(rows)}; }
+
+ private:
+  Sum textbook_{};
+  Sum strict_{};
+};
+
+/// An element as the rule wants it. The comparer adds the output's own rounding to the allowance.
+struct Expected {
+  Exact value;
+  Real scale;  ///< bounds the error of `value`: see rule.inl
+  Levels allowance;
+};
+
+inline Expected select(Mask where, const Expected& a, const Expected& b) {
+  return {select(where, a.value, b.value), select(where, a.scale, b.scale), select(where, a.allowance, b.allowance)};
+}
+
+/// An infinity that a mask makes exact.
+inline Expected infinite(double sign) { return {Exact(sign * kInfinity), 0.0, both(0.0)}; }

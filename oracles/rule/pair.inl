@@ -1,0 +1,87 @@
+// A student's distribution q beside a teacher's p, with q - p accurate however close they are.
+
+class Pair {
+ public:
+  explicit Pair(Problem& problem)
+      : student(problem, problem.student), teacher(problem, problem.teacher), problem_(problem), moved_(problem.rows) {
+    Rows& rows = problem.rows;
+    ExactSum total{};
+    Sum sizes{};
+    Real widest = 0.0;
+    rows.each([&](const Index& k) {
+      // With e and e' the two sides' exp(z - max), e - e' is the larger of them times expm1(-|gap|), up to sign.
+      const Exact d = gap(k);
+      const Mask ahead = real(d) > 0.0;
+      const Exact moved = select(ahead, -student.e(k), teacher.e(k)) * expm1(select(ahead, -d, d));
+      moved_.set(k, select(both_live(k), moved, student.e(k) - teacher.e(k)));
+      total.add(k, moved_.get(k));
+      sizes.add(k, abs(moved_.real(k)));
+      const Real z = student.logit(k);
+      const Real y = teacher.logit(k);
+      widest = max(widest, only(!(z == y), abs(z - y)));
+    });
+    total_ = total.total(rows);
+    size_ = sizes.total(rows);
+    student_larger_ = real(total_) > 0.0;
+    inverse_larger_ = select(student_larger_, student.top_q, teacher.top_q);
+    inverse_smaller_ = select(student_larger_, teacher.top_q, student.top_q);
+    teacher_others_dq = teacher.others_dq();
+    problem.gap_scale = min(4.0 * rows.largest(widest), 1.0);
+  }
+
+  [[nodiscard]] Mask both_live(const Index& k) const {
+    return (student.logit(k) > -kInfinity) & (teacher.logit(k) > -kInfinity);
+  }
+
+  /// Student minus teacher, each less its maximum; 0 where either is masked.
+  [[nodiscard]] Exact gap(const Index& k) const {
+    const Mask live = both_live(k);
+    return shifted_gap(select(live, student.logit(k), student.peak.max), student.peak.max,
+                       select(live, teacher.logit(k), teacher.peak.max), teacher.peak.max);
+  }
+
+  /// log(the student's sum / the teacher's), and the scale of its error.
+  [[nodiscard]] Exact log_sum_ratio() const {
+    const Exact size = log1p(select(student_larger_, total_, -total_) * inverse_smaller_);
+    return select(student_larger_, size, -size);
+  }
+  [[nodiscard]] Real log_sum_ratio_scale() const { return size_ * real(inverse_larger_); }
+
+  [[nodiscard]] Weight teacher_weight(const Index& k) const {
+    const Softmax::Class c = teacher.rough(k);
+    // Past l = 2200, p times the largest double is still below the smallest.
+    return {teacher.q(k), c.live, only(c.live, teacher.dq(c)), only(c.live & (c.l < 2200.0), kUnderflowScale)};
+  }
+
+  /// Strict's third demand: allowances shrink with the gap between student and teacher.
+  [[nodiscard]] Levels scaled(const Levels& allowance) const {
+    return {allowance.textbook, only(problem_.gap_scale > 0.0, allowance.strict * problem_.gap_scale)};
+  }
+
+  /// Compares the gradient with q - p = (t - p T) / S = (t - q T) / S', where t = e - e', T = sum(t) = S - S'.
+  /// Dividing by the larger sum keeps the terms within a few times q + p.
+  void expect_difference() const {
+    // Sound code may compute q sum(p) - p, so q carries the error of that sum.
+    const Levels mass_error = teacher_others_dq + teacher.top_dq() + teacher.order;
+    expect_gradient(problem_, [&](const Index& k) {
+      const Exact share = select(student_larger_, teacher.e(k), student.e(k)) * inverse_smaller_;
+      const Levels error = student.dq(k) + teacher.dq(k) + mass_error * student.rough_q(k);
+      return Expected{(moved_.get(k) - share * total_) * inverse_larger_,
+                      (abs(moved_.real(k)) + real(share) * size_) * real(inverse_larger_),
+                      scaled(error) + problem_.tiny};
+    });
+  }
+
+  Softmax student;
+  Softmax teacher;
+  Levels teacher_others_dq = both(0.0);
+
+ private:
+  Problem& problem_;
+  ExactArray moved_;
+  Exact total_{0.0};
+  Real size_ = 0.0;
+  Mask student_larger_ = size_ > 0.0;
+  Exact inverse_larger_{0.0};
+  Exact inverse_smaller_{0.0};
+};

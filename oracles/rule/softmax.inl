@@ -1,0 +1,110 @@
+// The distribution of a row: q = softmax(z) and l = -log q, and the errors dq and dl that sound code may have in them.
+
+/// log(s(z) / s(max)) for StableMax's s(z) = 1 + z above zero and 1 / (1 - z) below, with nothing cancelling.
+[[gnu::noinline]] inline Exact stablemax_log_ratio(Real z, Real max) {
+  const Exact same_side = log1p(difference(max, z) / (Exact(1.0) + Exact(min(abs(z), abs(max)))));
+  return -select((z < 0.0) & (max > 0.0), log1p(Exact(abs(z))) + log1p(Exact(abs(max))), same_side);
+}
+
+class Softmax {
+ public:
+  /// A class in ordinary precision, for allowances. Where a class is masked, q is 0 and l is only a stand-in.
+  struct Class {
+    Real q;
+    Real l;
+    Mask live;
+  };
+
+  Softmax(Problem& problem, const Peak& row_peak)
+      : peak(row_peak), problem_(problem), rows_(problem.rows), stablemax_(problem.signature.stablemax), e_(rows_) {
+    ExactSum others{};
+    Sum weighted_gaps{};
+    rows_.each([&](const Index& k) {
+      const Real z = logit(k);
+      const Exact d = log_ratio(z);
+      const Exact e = only(z > -kInfinity, exp(d));
+      e_.set(k, e);
+      others.add(k, only(!peak.is_top(k), e));
+      weighted_gaps.add(k, e_.real(k) * real(d));
+    });
+    // The top class's 1 stays out of the sum, so that a small rest is not rounded away.
+    const Exact others_total = others.total(rows_);
+    sum = Exact(1.0) + others_total;
+    top_q = Exact(1.0) / sum;
+    rest = others_total * top_q;
+    top_l = log1p(others_total);
+    real_top_q_ = real(top_q);
+    real_top_l_ = real(top_l);
+    if (peak.column == kLogits) problem.top_probability = real_top_q_;
+
+    // Rounding z - max moves exp by w l, and moves the sum by w H, with H the entropy.
+    const Real entropy = real_top_l_ - weighted_gaps.total(rows_) * real_top_q_;
+    order = problem.order(1.0, [&](const Index& k) { return rough_q(k); });
+    base_dl_ = problem.w * (1.0 + entropy) + problem.tiny * problem.classes + order;
+  }
+
+  [[nodiscard]] Real logit(const Index& k) const { return rows_.load(peak.column, k); }
+  [[nodiscard]] Exact e(const Index& k) const { return e_.get(k); }
+  [[nodiscard]] Exact q(const Index& k) const { return e_.get(k) * top_q; }
+  [[nodiscard]] Exact l_at(Real z) const { return top_l - log_ratio(z); }
+  [[nodiscard]] Exact l(const Index& k) const { return l_at(logit(k)); }
+
+  [[nodiscard]] Real rough_q(const Index& k) const { return e_.real(k) * real_top_q_; }
+  [[nodiscard]] Class rough(const Index& k) const {
+    const Real z = logit(k);
+    const Mask live = z > -kInfinity;
+    return {rough_q(k), real_top_l_ - (stablemax_ ? real(log_ratio(z)) : only(live, z - peak.max)), live};
+  }
+
+  [[nodiscard]] Levels dl(Real l) const { return problem_.w * l + base_dl_; }
+  [[nodiscard]] Levels dq(const Class& c) const {
+    const Levels error = dl(c.l);
+    const Real strict = grown(c, error.strict);
+    const bool same = problem_.units.w_textbook == problem_.units.w_strict;
+    return Levels{same ? strict : grown(c, error.textbook), strict} + problem_.tiny;
+  }
+  [[nodiscard]] Levels dq(const Index& k) const { return dq(rough(k)); }
+  [[nodiscard]] Levels top_dq() const { return dq(Class{real_top_q_, real_top_l_, real_top_q_ > 0.0}); }
+
+  /// The errors of all probabilities but the top one, together.
+  [[nodiscard]] Levels others_dq() const {
+    LevelsSum errors{};
+    rows_.each([&](const Index& k) { errors.add(k, only(peak.is_other(k), dq(k))); });
+    return errors.total(rows_);
+  }
+
+  /// Strict's first demand: the top log-probability is as accurate as the others' total, with no absolute floor.
+  [[nodiscard]] Levels demanded_top_dl(const Levels& others_error) const {
+    const Real summing = problem_.order(real(rest), [&](const Index& k) { return only(!peak.is_top(k), rough_q(k)); });
+    return min(dl(real_top_l_), (others_error + summing) * real(sum));
+  }
+
+  const Peak& peak;
+  Exact sum{0.0};    ///< of exp(z - max)
+  Exact top_q{0.0};  ///< 1 / sum
+  Exact rest{0.0};   ///< 1 - top_q
+  Exact top_l{0.0};
+  Real order = 0.0;  ///< of summing q
+
+ private:
+  /// z - max, or 0 for a masked class, so that no infinity enters the arithmetic.
+  [[nodiscard]] Exact log_ratio(Real z) const {
+    const Real finite = select(z > -kInfinity, z, peak.max);
+    return stablemax_ ? stablemax_log_ratio(finite, peak.max) : difference(finite, peak.max);
+  }
+
+  /// q expm1(dl). Below 1/16 the series' first dropped term is under 2^-29 of it.
+  static Real grown(const Class& c, Real dl) {
+    const Real small = c.q * dl * fma(dl, fma(dl, fma(dl, fma(dl, 1 / 120.0, 1 / 24.0), 1 / 6.0), 0.5), 1.0);
+    const Mask large = dl > 0.0625;
+    return any(large) ? select(large, only(c.live, rough_exp(dl - c.l) - c.q), small) : small;
+  }
+
+  Problem& problem_;
+  Rows& rows_;
+  bool stablemax_;
+  ExactArray e_;
+  Real real_top_q_ = 0.0;
+  Real real_top_l_ = 0.0;
+  Levels base_dl_ = both(0.0);
+};

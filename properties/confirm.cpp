@@ -1,0 +1,56 @@
+#include "properties/confirm.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "properties/simpler.hpp"
+#include "properties/tally.hpp"
+
+namespace ulpgate::properties {
+
+Finding confirm(const Examiner& examiner, const Evidence& evidence, std::uint64_t& mpfr_logits) {
+  const auto& [failure, batch, outcome] = evidence;
+  Finding finding{failure.kind, failure.output, batch, failure.row, failure.column, std::nullopt, failure.detail};
+  if (outcome.ending != Ending::returned) return finding;
+
+  const oracles::Trial trial(examiner.kernel().signature(), batch, outcome.outputs);
+  const Element element = oracles::exact_elements(trial, failure.row, mpfr_logits)[failure.output].at(failure.column);
+  const bool textbook = info(failure.kind).level == Level::textbook;
+  const bool has_allowance = failure.kind != Kind::max_ulp && failure.severity > 1;
+  const double over_allowance = textbook ? element.over_textbook : element.over_strict;
+  const bool confirmed = has_allowance ? over_allowance > 1 : element.ulps > 0;
+  if (!confirmed) throw std::logic_error("MPFR does not confirm a failure that the fast tier had settled");
+  finding.element = element;
+
+  if (failure.kind == Kind::accuracy && batch.rows == 1 && failure.doubt() < 2 &&
+      examiner.severity(with_classes_reversed(batch), failure.output, kOverTextbook, mpfr_logits) <= 1) {
+    finding.detail = "the same classes in reverse order pass, so their position matters";
+  }
+  return finding;
+}
+
+Explanation explain(Kernel& kernel, const Batch& batch, const Criteria& criteria, int repeats) {
+  const Examiner examiner(kernel, criteria, true);
+  Examination examination;
+  examiner.examine(batch, {.repeats = repeats, .bars = {}}, examination);
+  const Outcome& outcome = examination.outcome;
+  Explanation explanation{.batch = batch};
+  Result& result = explanation.result;
+  std::uint64_t& mpfr_logits = result.timings.mpfr_logits;
+  Summary summary;
+  Standings standings;
+  summary.add(kernel.signature(), batch, examination, standings, [](std::size_t) { return ""; });
+  result.merge(summary.counts);
+  result.signature = kernel.signature();
+  for (const Output output : kOutputs) {
+    for (const Gauge gauge : kGauges) result.statistics[output].maximum[gauge].value = summary.maxima[output][gauge];
+  }
+  if (outcome.ending == Ending::returned) {
+    explanation.elements = oracles::exact_elements({kernel.signature(), batch, outcome.outputs}, 0, mpfr_logits);
+  }
+  for (const Suspect& suspect : summary.suspects) result.findings.push_back(confirm(examiner, suspect.evidence, mpfr_logits));
+  std::ranges::sort(result.findings, {}, [](const Finding& f) { return std::pair(f.kind, f.output); });
+  return explanation;
+}
+
+}  // namespace ulpgate::properties

@@ -1,0 +1,166 @@
+#include "properties/examiner.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ulpgate::properties {
+namespace {
+
+bool same_bits(const Outputs& a, const Outputs& b) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
+    return std::ranges::equal(std::as_bytes(std::span(x)), std::as_bytes(std::span(y)));
+  });
+}
+
+double largest_error(const oracles::Judgement& judgement, Output output, Gauge gauge) {
+  if (output == kValue && judgement.total) {
+    return std::fmax(0, gauge == kOverStrict ? judgement.total->over_strict : judgement.total->over_textbook);
+  }
+  double largest = 0;
+  for (const auto& row : judgement.rows) largest = std::max(largest, row.output[output].largest[gauge].low);
+  return largest;
+}
+
+bool fails_textbook(const oracles::Judgement& judgement) {
+  return std::ranges::any_of(kOutputs, [&](Output output) { return largest_error(judgement, output, kOverTextbook) > 1; });
+}
+
+/// The same row with each -inf made finite, but so low that it still has no weight. Deleting the classes would
+/// change the width too, and blame the mask for a fault in a tail.
+Batch unmasked(Batch row) {
+  for (auto* logits : logit_arrays(row)) {
+    const double top = std::ranges::max(*logits);
+    const double low = std::isfinite(top) ? top - std::max(2000.0, std::abs(top) / 16) : 0;
+    std::ranges::replace(*logits, -kInfinity, std::max(row.format->round(low), -row.format->largest()));
+  }
+  return row;
+}
+
+/// `row` with `sign` times the maximum of `original` added.
+Batch moved(Batch row, const Batch& original, double sign) {
+  const auto from = logit_arrays(original);
+  const auto to = logit_arrays(row);
+  for (std::size_t side = 0; side < to.size(); ++side) {
+    const double offset = sign * std::ranges::max(*from[side]);
+    for (double& logit : *to[side]) logit = std::isinf(logit) ? logit : std::max(logit + offset, -row.format->largest());
+  }
+  row.round();
+  return row;
+}
+
+}  // namespace
+
+double Examiner::severity(const Batch& batch, Output output, Gauge gauge, std::uint64_t& mpfr_logits) const {
+  const Outcome outcome = kernel_.run(batch);
+  if (outcome.ending != Ending::returned) return kInfinity;
+  oracles::Judgement judgement;
+  judge_({kernel_.signature(), batch, outcome.outputs}, oracles::kNoMaxima, judgement);
+  mpfr_logits += judgement.mpfr_logits;
+  return largest_error(judgement, output, gauge);
+}
+
+std::optional<std::size_t> Examiner::row_that_fails_alone(const Batch& batch, Gauge gauge,
+                                                          std::uint64_t& mpfr_logits) const {
+  const auto fails = [&](std::size_t first, std::size_t count) {
+    return severity(batch.slice(first, count), kValue, gauge, mpfr_logits) > 1;
+  };
+  // Most faults touch many rows, and single rows are all of one shape, which spares a compiler.
+  for (std::size_t r = 0; r < std::min<std::size_t>(batch.rows, 16); ++r) {
+    if (fails(r, 1)) return r;
+  }
+  std::size_t first = 0;
+  for (std::size_t count = batch.rows; count > 1;) {
+    const std::size_t half = count / 2;
+    if (fails(first, half)) {
+      count = half;
+    } else if (fails(first + half, count - half)) {
+      first += half;
+      count -= half;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return first;
+}
+
+bool Examiner::diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpfr_logits) const {
+  const bool textbook = info(failure.kind).level == Level::textbook;
+  if (failure.output == kValue && kernel_.signature().reduction != Reduction::none && batch.rows > 1) {
+    // A total does not say which row is wrong. If one is wrong at strict, calls of one row will name it.
+    const auto row = row_that_fails_alone(batch, textbook ? kOverTextbook : kOverStrict, mpfr_logits);
+    if (!textbook) return !row;
+    if (!row) {
+      failure.kind = Kind::batch;
+      return true;
+    }
+    failure.row = *row;
+  }
+  if (!textbook) return true;
+
+  const auto severity_of = [&](const Batch& row) { return severity(row, failure.output, kOverTextbook, mpfr_logits); };
+  // An error just over the budget in one call and just under it in the next says nothing of its cause.
+  const auto cures = [&](double severity) { return severity <= 1 && 2 * severity < failure.severity; };
+  const Batch row = batch.slice(failure.row, 1);
+  const double alone = severity_of(row);
+  if (cures(alone)) {
+    failure.kind = Kind::batch;
+  } else if (has_mask(row, 0) && cures(severity_of(unmasked(row)))) {
+    failure.kind = Kind::mask;
+  } else if (has_offset(row, 0) && !kernel_.signature().stablemax) {
+    // Centring may round the gaps, so the centred row is also moved back: only then is the offset all that differs.
+    const Batch centred = moved(row, row, -1);
+    if (cures(severity_of(centred)) && severity_of(moved(centred, row, 1)) > 1) failure.kind = Kind::shift;
+  }
+  return true;
+}
+
+void Examiner::repeat(const Batch& batch, const Request& request, Examination& examination) const {
+  Outcome again;
+  for (int count = 1; count < request.repeats && !fails_textbook(examination.judgement); ++count) {
+    kernel_.run_into(batch, request.patience, again);
+    if (again.ending == Ending::returned && same_bits(again.outputs, examination.outcome.outputs)) continue;
+    examination.repeatable = false;
+    std::swap(again, examination.outcome);
+    if (examination.outcome.ending != Ending::returned) return;
+    judge_({kernel_.signature(), batch, examination.outcome.outputs}, request.bars, examination.judgement);
+    examination.mpfr_logits += examination.judgement.mpfr_logits;
+  }
+}
+
+void Examiner::examine(const Batch& batch, const Request& request, Examination& examination) const {
+  const Outcome& outcome = examination.outcome;
+  examination.failures.clear();
+  examination.repeatable = true;
+  examination.mpfr_logits = 0;
+  kernel_.run_into(batch, request.patience, examination.outcome);
+  if (outcome.ending == Ending::returned) {
+    judge_({kernel_.signature(), batch, outcome.outputs}, request.bars, examination.judgement);
+    examination.mpfr_logits = examination.judgement.mpfr_logits;
+    repeat(batch, request, examination);
+  }
+  if (outcome.ending == Ending::unsupported) return;
+  if (outcome.ending != Ending::returned) {
+    const Kind kind = outcome.ending == Ending::corrupted ? Kind::memory : Kind::crash;
+    examination.failures.push_back({.kind = kind, .output = outcome.output, .detail = outcome.detail});
+    return;
+  }
+
+  for (Failure& failure : symptoms({kernel_.signature(), batch, outcome.outputs}, examination.judgement, criteria_)) {
+    if (!examination.repeatable && info(failure.kind).level == Level::textbook) {
+      failure.kind = Kind::batch;
+      failure.detail = "the same call passed just before";
+    } else if (!diagnose(batch, failure, examination.mpfr_logits)) {
+      continue;
+    }
+    const auto twin = std::ranges::find_if(examination.failures, [&](const Failure& other) {
+      return other.kind == failure.kind && other.output == failure.output;
+    });
+    if (twin == examination.failures.end()) {
+      examination.failures.push_back(failure);
+    } else if (failure.plainer_than(*twin)) {
+      *twin = failure;
+    }
+  }
+}
+
+}  // namespace ulpgate::properties

@@ -1,0 +1,57 @@
+// Runs a batch, judges it, and names the kind of each failure, by experiment where the errors alone cannot.
+#pragma once
+
+#include <vector>
+
+#include "properties/symptoms.hpp"
+#include "ulpgate/kernel.hpp"
+
+namespace ulpgate::properties {
+
+/// A failure with the call that showed it. The outputs are kept since a kernel need not give them again.
+struct Evidence {
+  Failure failure;
+  Batch batch;
+  Outcome outcome;
+};
+
+struct Examination {
+  Outcome outcome;
+  oracles::Judgement judgement;   ///< only if the call returned
+  std::vector<Failure> failures;  ///< the plainest of each kind and output
+  bool repeatable = true;
+  std::uint64_t mpfr_logits = 0;  ///< the experiments' too
+};
+
+class Examiner {
+ public:
+  Examiner(Kernel& kernel, const Criteria& criteria, bool mpfr_only)
+      : kernel_(kernel), criteria_(criteria), judge_{mpfr_only, criteria.max_ulp} {}
+
+  struct Request {
+    int repeats = 1;
+    oracles::Bars bars = oracles::kNoMaxima;
+    Kernel::Patience patience = Kernel::Patience::full;
+  };
+
+  /// Reuses the memory of `examination`. Of repeats that differ, it keeps the first that fails textbook.
+  void examine(const Batch& batch, const Request& request, Examination& examination) const;
+
+  /// The largest error of one output over its allowance; infinite if the call did not return.
+  double severity(const Batch& batch, Output output, Gauge gauge, std::uint64_t& mpfr_logits) const;
+
+  [[nodiscard]] Kernel& kernel() const { return kernel_; }
+
+ private:
+  void repeat(const Batch& batch, const Request& request, Examination& examination) const;
+  /// Settles the kind of a symptom. Returns false if it is no failure of its own.
+  bool diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpfr_logits) const;
+  [[nodiscard]] std::optional<std::size_t> row_that_fails_alone(const Batch& batch, Gauge gauge,
+                                                                std::uint64_t& mpfr_logits) const;
+
+  Kernel& kernel_;
+  Criteria criteria_;
+  oracles::Judge judge_;
+};
+
+}  // namespace ulpgate::properties

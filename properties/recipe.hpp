@@ -1,0 +1,22 @@
+// A few numbers that expand to a batch.
+#pragma once
+
+#include <cstdint>
+
+#include "properties/family.hpp"
+
+namespace ulpgate::properties {
+
+struct Recipe {
+  const Family* family = kFamilies.data();
+  std::size_t rows = 1;
+  std::size_t classes = 1;
+  std::uint64_t seed = 0;
+  double spread = 1;
+  double loss_scale = 1;  ///< of the upstream gradients
+};
+
+/// Fills a batch whose op and format are set. A kernel that reduces has one upstream gradient for all rows.
+void expand(const Recipe& recipe, Reduction reduction, Batch& batch);
+
+}  // namespace ulpgate::properties

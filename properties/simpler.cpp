@@ -1,0 +1,120 @@
+#include "properties/simpler.hpp"
+
+#include <fmt/format.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+namespace ulpgate::properties {
+namespace {
+
+double to_digits(double x, int digits) { return std::strtod(fmt::format("{:.{}g}", x, digits).c_str(), nullptr); }
+
+/// Small integers come first, then numbers by their count of digits and their distance from 1.
+std::tuple<int, double, bool> complexity(double x, const Format& format) {
+  if (!std::isfinite(x)) return {99, 0, false};
+  if (x == std::trunc(x) && std::abs(x) < 1000) return {0, std::abs(x), std::signbit(x)};
+  int digits = 1;
+  while (digits < 17 && format.round(to_digits(x, digits)) != x) ++digits;
+  return {digits, std::abs(std::log(std::abs(x))), std::signbit(x)};
+}
+
+/// `batch` with only the classes `kept`, in that order. A target that is not kept becomes class 0.
+Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept) {
+  Batch result{batch.op, batch.format};
+  result.resize(batch.rows, kept.size());
+  for (const auto array : {&Batch::logits, &Batch::second, &Batch::upstream}) {
+    if (array == &Batch::upstream && batch.op->shape == Shape::per_row) {
+      result.upstream = batch.upstream;
+      continue;
+    }
+    for (std::size_t at = 0; at < (result.*array).size(); ++at) {
+      (result.*array)[at] = (batch.*array)[at / kept.size() * batch.classes + kept[at % kept.size()]];
+    }
+  }
+  for (std::size_t r = 0; r < batch.targets.size(); ++r) {
+    const auto found = std::ranges::find(kept, static_cast<std::size_t>(batch.targets[r]));
+    result.targets[r] = found == kept.end() ? 0 : found - kept.begin();
+  }
+  return result;
+}
+
+std::vector<std::size_t> all_classes(const Batch& batch) {
+  std::vector<std::size_t> classes(batch.classes);
+  std::iota(classes.begin(), classes.end(), 0);
+  return classes;
+}
+
+}  // namespace
+
+std::vector<double> simpler_numbers(double x, const Format& format) {
+  std::vector<double> numbers{0, 1, -1};
+  if (std::isfinite(x)) {
+    const double whole = std::clamp(std::round(x), -999.0, 999.0);
+    numbers.insert(numbers.end(), {-x, whole, std::floor(x), std::ceil(x)});
+    for (const int smaller : rc::shrink::towards(static_cast<int>(whole), 0)) numbers.push_back(smaller);
+    const double decade = std::log10(std::abs(x));
+    for (const double exponent : {decade / 8, decade / 2, 0.75 * decade, 0.9 * decade, decade}) {
+      numbers.push_back(std::copysign(std::pow(10, std::trunc(exponent)), x));
+    }
+    for (const int digits : {1, 2, 3, 4, 6, 9, 12}) numbers.push_back(to_digits(x, digits));
+  }
+  format.round(numbers);
+  const auto rank = [&](double number) { return complexity(number, format); };
+  std::erase_if(numbers, [&, limit = rank(x)](double number) { return !(rank(number) < limit); });
+  std::ranges::sort(numbers, {}, rank);
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  return numbers;
+}
+
+Batch without_rows(const Batch& batch, std::size_t first, std::size_t count) {
+  Batch result = batch;
+  const auto erase = [&](auto& array) {
+    const auto width = static_cast<std::ptrdiff_t>(array.size() / batch.rows);
+    const auto start = array.begin() + static_cast<std::ptrdiff_t>(first) * width;
+    array.erase(start, start + static_cast<std::ptrdiff_t>(count) * width);
+  };
+  erase(result.logits);
+  erase(result.second);
+  erase(result.targets);
+  erase(result.upstream);
+  result.rows -= count;
+  return result;
+}
+
+Batch without_classes(const Batch& batch, std::size_t first, std::size_t count) {
+  std::vector<std::size_t> kept = all_classes(batch);
+  const bool spare_target = batch.targets.size() == 1;
+  std::erase_if(kept, [&](std::size_t k) {
+    return k >= first && k < first + count && !(spare_target && k == static_cast<std::size_t>(batch.targets[0]));
+  });
+  Batch result = with_classes(batch, kept);
+  normalise_labels(result);
+  return result;
+}
+
+Batch with_classes_swapped(const Batch& batch, std::size_t a, std::size_t b) {
+  std::vector<std::size_t> order = all_classes(batch);
+  std::swap(order[a], order[b]);
+  return with_classes(batch, order);
+}
+
+Batch with_classes_reversed(const Batch& batch) {
+  std::vector<std::size_t> order = all_classes(batch);
+  std::ranges::reverse(order);
+  return with_classes(batch, order);
+}
+
+void normalise_labels(Batch& batch) {
+  if (batch.op->second != Second::labels) return;
+  for (std::size_t r = 0; r < batch.rows; ++r) {
+    const auto labels = row_of(batch.second, batch.rows, r);
+    const double total = std::accumulate(labels.begin(), labels.end(), 0.0);
+    for (double& label : labels) label = total > 0 ? label / total : 1 / static_cast<double>(labels.size());
+  }
+  batch.format->round(batch.second);
+}
+
+}  // namespace ulpgate::properties

@@ -1,0 +1,24 @@
+// Edits that make a batch easier to read.
+#pragma once
+
+#include <vector>
+
+#include "ulpgate/batch.hpp"
+
+namespace ulpgate::properties {
+
+/// Numbers of the format that are rounder or smaller than x, the simplest first.
+std::vector<double> simpler_numbers(double x, const Format& format);
+
+Batch without_rows(const Batch& batch, std::size_t first, std::size_t count);
+
+/// Spares the target of a single row, and keeps labels summing to 1.
+Batch without_classes(const Batch& batch, std::size_t first, std::size_t count);
+
+Batch with_classes_swapped(const Batch& batch, std::size_t a, std::size_t b);
+Batch with_classes_reversed(const Batch& batch);
+
+/// Scales each row of labels to sum to 1. A row of zeros becomes uniform.
+void normalise_labels(Batch& batch);
+
+}  // namespace ulpgate::properties

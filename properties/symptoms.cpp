@@ -1,0 +1,112 @@
+#include "properties/symptoms.hpp"
+
+#include <algorithm>
+
+namespace ulpgate::properties {
+namespace {
+
+using oracles::OutputError;
+using oracles::RowError;
+
+template <class Test>
+bool either_side(const Batch& batch, std::size_t row, Test test) {
+  return test(row_of(batch.logits, batch.rows, row)) ||
+         (batch.op->second == Second::teacher && test(row_of(batch.second, batch.rows, row)));
+}
+
+Kind textbook_kind(const Op& op, Output output, double got, bool regular) {
+  if (!regular || !std::isfinite(got)) return Kind::non_finite;
+  return output == kValue && (got < op.lowest || got > op.highest) ? Kind::range : Kind::accuracy;
+}
+
+/// Collapse, zero-sum and cancellation are errors that stay even in textbook's units. What is left is rounding.
+Kinds strict_kinds(const Signature& signature, const RowError& row, Output output) {
+  const OutputError& error = row.output[output];
+  Kinds kinds;
+  const bool collapse = row.confident && error.top > 1 && error.top_lost > 1;
+  if (collapse) kinds.add(Kind::collapse);
+  if (output == kGradient && signature.shift_invariant() && error.drift > 1) kinds.add(Kind::zero_sum);
+  if (collapse && error.others <= 1) return kinds;
+  const double in_textbook_units = std::max(error.largest[kOverTextbook].low, collapse ? 0 : error.top_lost);
+  const bool shrinks_with_gap = output == kGradient || signature.op->zero_at_teacher;
+  kinds.add(shrinks_with_gap && row.gap_scale < std::min(in_textbook_units, 1.0) ? Kind::cancellation : Kind::rounding);
+  return kinds;
+}
+
+/// Keeps the plainest failure in each of a fixed set of slots.
+class Plainest {
+ public:
+  void offer(Kind kind, Output output, std::size_t variant, std::size_t row, std::size_t column, double severity,
+             double relative) {
+    auto& slot = slots_[(static_cast<std::size_t>(kind) * kOutputs.size() + output) * kVariants + variant];
+    const Failure failure{kind, output, row, column, severity, relative};
+    if (!slot || failure.plainer_than(*slot)) slot = failure;
+  }
+
+  [[nodiscard]] std::vector<Failure> all() const {
+    std::vector<Failure> failures;
+    for (const auto& slot : slots_) {
+      if (slot) failures.push_back(*slot);
+    }
+    return failures;
+  }
+
+ private:
+  static constexpr std::size_t kVariants = 4;
+  std::array<std::optional<Failure>, kKinds.size() * kOutputs.size() * kVariants> slots_;
+};
+
+void offer_total(const Op& op, const Element& total, const Criteria& criteria, Plainest& plainest) {
+  const double relative = std::abs(total.got / std::strtod(total.exact.c_str(), nullptr) - 1);
+  if (total.over_textbook > 1) {
+    plainest.offer(textbook_kind(op, kValue, total.got, total.exact != "nan"), kValue, 0, 0, 0, total.over_textbook,
+                   std::isnan(relative) ? kInfinity : relative);
+  } else if (total.over_strict > 1 && criteria.level == Level::strict) {
+    plainest.offer(Kind::rounding, kValue, 0, 0, 0, total.over_strict, relative);
+  }
+}
+
+}  // namespace
+
+bool has_mask(const Batch& batch, std::size_t row) {
+  return either_side(batch, row, [](auto logits) { return std::ranges::count(logits, -kInfinity) != 0; });
+}
+
+bool has_offset(const Batch& batch, std::size_t row) {
+  return either_side(batch, row, [](auto logits) {
+    const double size = std::abs(std::ranges::max(logits));
+    return size >= 4 && size < kInfinity;
+  });
+}
+
+std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgement& judgement,
+                              const Criteria& criteria) {
+  const Batch& batch = trial.batch;
+  Plainest plainest;
+  if (judgement.total) offer_total(*batch.op, *judgement.total, criteria, plainest);
+  for (std::size_t r = 0; r < batch.rows; ++r) {
+    const RowError& row = judgement.rows[r];
+    for (const Output output : kOutputs) {
+      const OutputError& error = row.output[output];
+      const auto offer = [&](Kind kind, Gauge gauge, double severity, std::size_t variant = 0) {
+        plainest.offer(kind, output, variant, r, error.where[gauge], severity, error.relative);
+      };
+      const double ulps = error.largest[kUlps].low;
+      const double textbook = error.largest[kOverTextbook].low;
+      const double strict = error.largest[kOverStrict].low;
+      if (ulps > criteria.max_ulp) offer(Kind::max_ulp, kUlps, ulps / criteria.max_ulp);
+      if (textbook > 1) {
+        const double got = row_of(trial.got[output], batch.rows, r)[error.where[kOverTextbook]];
+        offer(textbook_kind(*batch.op, output, got, row.state == oracles::RowState::regular), kOverTextbook, textbook,
+              (has_mask(batch, r) ? 1 : 0) + (has_offset(batch, r) ? 2 : 0));
+      } else if (criteria.level == Level::strict && strict > 1) {
+        strict_kinds(trial.signature, row, output).each([&](Kind kind) { offer(kind, kOverStrict, strict); });
+      } else if (criteria.level == Level::strict && output == kGradient && row.gap_scale == 0 && ulps > 0) {
+        offer(Kind::cancellation, kUlps, 1);  // at student = teacher not even the last place is allowed
+      }
+    }
+  }
+  return plainest.all();
+}
+
+}  // namespace ulpgate::properties

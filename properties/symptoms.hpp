@@ -1,0 +1,44 @@
+// Names a row's failure as far as its errors alone can.
+#pragma once
+
+#include <vector>
+
+#include "oracles/judge.hpp"
+
+namespace ulpgate::properties {
+
+struct Failure {
+  Kind kind = Kind::accuracy;
+  Output output = kValue;
+  std::size_t row = 0;
+  std::size_t column = 0;
+  double severity = kInfinity;  ///< error over allowance
+  double relative = kInfinity;  ///< error over exact value
+  std::string detail;
+
+  /// See Rank.
+  [[nodiscard]] int doubt() const {
+    if (severity < 4) return 2;
+    return relative >= 0.5 ? 0 : 1;
+  }
+  [[nodiscard]] bool plainer_than(const Failure& other) const {
+    return doubt() < other.doubt() || (doubt() == other.doubt() && severity > other.severity);
+  }
+};
+
+/// The plainest failure of each kind and output. Textbook failures come as `non_finite`, `range` or `accuracy`, once
+/// for each mixture of mask and offset that the rows have: experiments must tell whether those are the cause.
+std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgement& judgement, const Criteria& criteria);
+
+bool has_mask(const Batch& batch, std::size_t row);
+bool has_offset(const Batch& batch, std::size_t row);
+
+/// The arrays that hold logits: the student's, and the teacher's if there is one.
+template <class SomeBatch>
+auto logit_arrays(SomeBatch& batch) {
+  std::vector arrays{&batch.logits};
+  if (batch.op->second == Second::teacher) arrays.push_back(&batch.second);
+  return arrays;
+}
+
+}  // namespace ulpgate::properties

@@ -1,0 +1,141 @@
+#include "properties/tally.hpp"
+
+#include <fmt/format.h>
+#include <tbb/parallel_for_each.h>
+
+#include <atomic>
+
+#include "properties/confirm.hpp"
+#include "properties/shrink.hpp"
+
+namespace ulpgate::properties {
+namespace {
+
+constexpr std::size_t kMostDroppedGroups = 2;
+constexpr int kMostDeaths = 300;
+constexpr std::size_t kShortRow = 16;
+
+/// A mean's gradient depends on how many rows there are, so then they all stay.
+std::shared_ptr<const Leader> copy_leader(const Signature& signature, const Batch& batch, const Outputs& outputs,
+                                          std::size_t row) {
+  if (signature.reduction != Reduction::none) return std::make_shared<Leader>(Leader{batch, outputs, row});
+  auto leader = std::make_shared<Leader>(Leader{batch.slice(row, 1)});
+  for (const Output output : kOutputs) {
+    const auto got = row_of(outputs[output], batch.rows, row);
+    leader->outputs[output].assign(got.begin(), got.end());
+  }
+  return leader;
+}
+
+}  // namespace
+
+void Summary::add(const Signature& signature, const Batch& batch, const Examination& examination, Standings& standings,
+                  const std::function<std::string(std::size_t)>& origin) {
+  const auto& [outcome, judgement, failures, repeatable, mpfr_logits] = examination;
+  ending = outcome.ending;
+  counts.repeatable = counts.repeatable && repeatable;
+  counts.timings.mpfr_logits += mpfr_logits;
+  for (const Failure& failure : failures) {
+    if (!standings.improved_by(failure)) continue;
+    standings.doubt[static_cast<std::size_t>(failure.kind)][failure.output] = failure.doubt();
+    suspects.push_back({{failure, batch, outcome}, origin(failure.row), number});
+  }
+  if (ending == Ending::unsupported) {
+    counts.logits_unsupported += batch.logits.size();
+    counts.unsupported = fmt::format("{} x {}: {}", batch.rows, batch.classes, outcome.detail);
+  }
+  if (ending != Ending::returned) return;
+
+  counts.logits_checked += judgement.judged_rows * batch.classes;
+  maxima = standings.bars = judgement.maxima;
+  std::map<std::size_t, std::shared_ptr<const Leader>> copies;
+  for (const Output output : kOutputs) {
+    counts.statistics[output].histogram.merge(judgement.histograms[output]);
+    for (const Gauge gauge : kGauges) {
+      const std::optional<std::size_t> row = judgement.leaders[output][gauge];
+      if (!row) continue;
+      if (!copies.contains(*row)) copies[*row] = copy_leader(signature, batch, outcome.outputs, *row);
+      leaders[output][gauge] = copies[*row];
+    }
+  }
+}
+
+void Tally::note_ending(const Summary& summary) {
+  if (summary.ending == Ending::hung || (summary.ending == Ending::died && slow_to_restart_)) {
+    dropped_.insert(summary.group);
+  }
+  deaths_ += summary.ending == Ending::died ? 1 : 0;
+  stopped_ = dropped_.size() > kMostDroppedGroups || deaths_ >= kMostDeaths;
+}
+
+void Tally::add(Summary&& summary) {
+  if (!wants(summary.group)) return;
+  note_ending(summary);
+  result_.merge(summary.counts);
+  for (const Output output : kOutputs) {
+    for (const Gauge gauge : kGauges) {
+      const double maximum = summary.maxima[output][gauge];
+      if (!summary.leaders[output][gauge] || maximum <= standings_.bars[output][gauge]) continue;
+      standings_.bars[output][gauge] = maximum;
+      result_.statistics[output].maximum[gauge] = {maximum, summary.number};
+      leaders_[output][gauge] = summary.leaders[output][gauge];
+    }
+  }
+  for (Suspect& suspect : summary.suspects) {
+    const Failure failure = suspect.evidence.failure;
+    if (!standings_.improved_by(failure)) continue;
+    standings_.doubt[static_cast<std::size_t>(failure.kind)][failure.output] = failure.doubt();
+    suspects_.insert_or_assign({failure.kind, failure.output}, std::move(suspect));
+  }
+}
+
+Result Tally::finish(const Examiner& examiner) && {
+  const Signature& signature = examiner.kernel().signature();
+  std::atomic<std::uint64_t> all_mpfr_logits = 0;
+  std::vector<std::function<void(std::uint64_t&)>> tasks;
+
+  std::map<const Leader*, oracles::Bars> exact;
+  for (const auto& leaders : leaders_) {
+    for (const auto& leader : leaders) {
+      if (!leader || exact.contains(leader.get())) continue;
+      tasks.emplace_back([&, maxima = &exact[leader.get()]](std::uint64_t& mpfr_logits) {
+        *maxima = oracles::exact_maxima({signature, leader->batch, leader->outputs}, leader->row, mpfr_logits);
+      });
+    }
+  }
+  result_.findings.resize(suspects_.size());
+  Finding* next = result_.findings.data();
+  for (auto& entry : suspects_) {
+    tasks.emplace_back([&, finding = next++](std::uint64_t& mpfr_logits) {
+      Suspect& suspect = entry.second;
+      const Rank rank{suspect.evidence.failure.doubt(), suspect.batch};
+      *finding = confirm(examiner, shrink(examiner, std::move(suspect.evidence), mpfr_logits), mpfr_logits);
+      finding->origin = suspect.origin;
+      finding->rank = rank;
+    });
+  }
+  tbb::parallel_for_each(tasks, [&](const auto& task) {
+    std::uint64_t mpfr_logits = 0;
+    task(mpfr_logits);
+    all_mpfr_logits += mpfr_logits;
+  });
+
+  result_.timings.mpfr_logits += all_mpfr_logits;
+  for (const Output output : kOutputs) {
+    Statistics& statistics = result_.statistics[output];
+    for (const Gauge gauge : kGauges) {
+      const Leader* leader = leaders_[output][gauge].get();
+      if (leader == nullptr) continue;
+      statistics.maximum[gauge].value = exact[leader][output][gauge];
+      if (gauge == kUlps && leader->batch.classes <= kShortRow) statistics.worst_row = leader->batch.slice(leader->row, 1);
+    }
+  }
+  if (stopped_) {
+    result_.cut_short = "the run ended early, after repeated crashes";
+  } else if (!dropped_.empty()) {
+    result_.cut_short = fmt::format("after a crash, the rest of these inputs were left out: {}", fmt::join(dropped_, ", "));
+  }
+  return std::move(result_);
+}
+
+}  // namespace ulpgate::properties

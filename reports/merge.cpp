@@ -1,0 +1,76 @@
+#include "reports/merge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "reports/wording.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::reports {
+namespace {
+
+bool same_subject(const Result& a, const Result& b) {
+  const auto pair = [](const Result& r) { return r.signature ? std::pair(r.signature->op, r.signature->format) : std::pair<const Op*, const Format*>(); };
+  return a.implementation == b.implementation && a.plan.command == b.plan.command && pair(a) == pair(b);
+}
+
+std::string mismatch(const Result& a, const Result& b) {
+  if (a.shard.count != b.shard.count) return fmt::format("number of shards ({} and {})", a.shard.count, b.shard.count);
+  if (a.plan.seed != b.plan.seed) return fmt::format("seed ({} and {})", a.plan.seed, b.plan.seed);
+  if (a.plan.effort != b.plan.effort) return fmt::format("effort ({} and {})", a.plan.effort, b.plan.effort);
+  if (a.plan.file != b.plan.file) return "inputs";
+  if (a.plan != b.plan) return "--level, --allow or --max-ulp";
+  if (!a.unavailable.empty() || !b.unavailable.empty()) return "";  // it merges to unavailable
+  if (a.version != b.version) return fmt::format("version ({} and {})", a.version, b.version);
+  if (a.device != b.device) return fmt::format("device ({} and {})", a.device, b.device);
+  return a.signature != b.signature || a.flags != b.flags ? "output formats or options" : "";
+}
+
+Result merged(const std::vector<const StoredResult*>& shards) {
+  const StoredResult& first = *shards.front();
+  const std::string subject = subject_of(first.result);
+  const std::uint64_t count = first.result.shard.count;
+  std::map<std::uint64_t, const StoredResult*> by_index;
+  for (const StoredResult* shard : shards) {
+    if (const std::string what = mismatch(first.result, shard->result); !what.empty()) {
+      throw InputError(fmt::format("{}: shards are mismatched: {} and {} differ in their {}", subject, first.file, shard->file, what));
+    }
+    if (const auto [place, fresh] = by_index.emplace(shard->result.shard.index, shard); !fresh) {
+      throw InputError(fmt::format("{}: shard {}/{} is repeated, in {} and {}", subject, place->first, count, place->second->file, shard->file));
+    }
+  }
+  std::vector<std::string> missing;
+  for (std::uint64_t index = 1; index <= count && missing.size() < 20; ++index) {
+    if (!by_index.contains(index)) missing.push_back(fmt::format("{}/{}", index, count));
+  }
+  if (!missing.empty()) {
+    throw InputError(fmt::format("{}: {} of {} shards missing: {}", subject, count - by_index.size(), count, fmt::join(missing, ", ")));
+  }
+  Result whole = by_index.at(1)->result;
+  for (const auto& [index, shard] : by_index) {
+    if (index > 1) whole.merge(shard->result);
+  }
+  whole.shard = {};
+  return whole;
+}
+
+}  // namespace
+
+std::vector<Result> merge_shards(const std::vector<StoredResult>& stored) {
+  std::vector<std::vector<const StoredResult*>> sets;
+  for (const StoredResult& next : stored) {
+    if (next.result.resume_at) throw InputError(next.file + ": it is an unfinished sweep. Run the sweep again to finish it.");
+    const auto set = std::ranges::find_if(sets, [&](const auto& shards) {
+      const Result& first = shards.front()->result;
+      return first.shard.count > 1 && next.result.shard.count > 1 && same_subject(first, next.result);
+    });
+    (set != sets.end() ? *set : sets.emplace_back()).push_back(&next);
+  }
+  std::vector<Result> results(sets.size());
+  std::ranges::transform(sets, results.begin(), merged);
+  return results;
+}
+
+}  // namespace ulpgate::reports

@@ -1,0 +1,32 @@
+// Phrases that every report for people shares.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ulpgate/result.hpp"
+
+namespace ulpgate::reports {
+
+/// With control characters spelt out, so that a name or a message cannot steer a terminal. Keeps line breaks if asked.
+std::string printable(std::string_view text, bool keep_lines = false);
+
+/// As one word of a shell command.
+std::string shell_word(std::string_view text);
+
+/// "standard  cross_entropy  fp32"
+std::string subject_of(const Result& result);
+
+/// "logits [17, 0]  target 0". Runs are counted, and a long array is cut.
+std::string describe(const Batch& batch);
+
+/// Three digits, or a whole number up to a million.
+std::string rough(double x);
+
+/// An exact value to `digits` digits, whatever its exponent.
+std::string abridged(const std::string& exact, int digits);
+
+/// The command that shows a finding again.
+std::string command_for(const Result& result, const Finding& finding);
+
+}  // namespace ulpgate::reports

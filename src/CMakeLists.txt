@@ -1,0 +1,16 @@
+ulpgate_library(vocabulary vocabulary)
+target_link_libraries(vocabulary PUBLIC headers fmt::fmt)
+
+ulpgate_library(runner runner)
+target_link_libraries(runner PUBLIC vocabulary PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+ulpgate_library(inputs inputs)
+target_link_libraries(inputs PUBLIC properties)
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(ulpgate ${cli_sources})
+target_compile_definitions(ulpgate PRIVATE ULPGATE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ulpgate PRIVATE inputs properties reports runner CLI11::CLI11 TBB::tbb)
+install(TARGETS ulpgate)
+
+add_subdirectory(implementations)

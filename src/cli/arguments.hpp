@@ -1,0 +1,49 @@
+// The command line, parsed and checked.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "properties/schedule.hpp"
+#include "src/runner/worker.hpp"
+#include "ulpgate/result.hpp"
+
+namespace ulpgate::cli {
+
+struct Arguments {
+  std::string command;
+  std::vector<std::string> implementations;
+  std::vector<std::string> files;  ///< witnesses or results
+
+  std::vector<const Op*> ops;          ///< empty for all that are offered
+  std::vector<const Format*> formats;  ///< likewise
+  runner::Launch launch;               ///< the user's choices for the workers
+  Criteria criteria;
+
+  std::uint64_t seed = 0;
+  properties::Effort effort = properties::Effort::normal;
+  std::string inputs;
+  std::string targets;
+  Shard shard;
+  bool mpfr_only = false;
+  int threads = 1;
+  std::string instruction_set;
+  std::string state;  ///< of a sweep
+  bool restart = false;
+
+  /// One call, as typed.
+  std::string logits;
+  std::optional<std::int64_t> target;
+  std::optional<std::string> labels;
+  std::optional<std::string> teacher;
+  std::optional<std::string> upstream;
+
+  std::string json;
+  std::string witnesses;
+};
+
+/// Empty after --help or --version, which it answers itself. Throws InputError.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace ulpgate::cli

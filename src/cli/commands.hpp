@@ -1,0 +1,28 @@
+// The commands. Each throws InputError for what the user must mend.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "src/cli/publisher.hpp"
+
+namespace ulpgate::cli {
+
+ExitStatus list(const Arguments& arguments);
+ExitStatus check(const Arguments& arguments);
+ExitStatus explain(const Arguments& arguments);
+ExitStatus sweep(const Arguments& arguments);
+ExitStatus replay(const Arguments& arguments);
+ExitStatus report(const Arguments& arguments);
+
+struct NamedCommand {
+  std::string_view name;
+  ExitStatus (*run)(const Arguments&);
+};
+
+inline constexpr std::array kCommands{
+    NamedCommand{"list", list},   NamedCommand{"check", check},   NamedCommand{"explain", explain},
+    NamedCommand{"sweep", sweep}, NamedCommand{"replay", replay}, NamedCommand{"report", report},
+};
+
+}  // namespace ulpgate::cli

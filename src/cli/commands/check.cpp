@@ -1,0 +1,55 @@
+#include <optional>
+
+#include "properties/schedule.hpp"
+#include "reports/wording.hpp"
+#include "src/cli/commands.hpp"
+#include "src/cli/progress.hpp"
+#include "src/cli/subjects.hpp"
+#include "src/inputs/saved_logits.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::cli {
+namespace {
+
+Result run_check(Kernel& kernel, const properties::Source& source, const Arguments& arguments, const std::string& label) {
+  Progress progress(label, false);
+  properties::RunOptions options = run_options(arguments);
+  options.progress = [&](std::uint64_t number) { progress.show(static_cast<double>(number) / static_cast<double>(source.size())); };
+  return properties::run(kernel, source, options);
+}
+
+}  // namespace
+
+ExitStatus check(const Arguments& arguments) {
+  Publisher publisher(arguments);
+  std::optional<inputs::SavedLogits> saved;
+  if (!arguments.inputs.empty()) {
+    saved.emplace(arguments.inputs, arguments.targets);
+    if (arguments.ops.empty() && saved->has_second_rows()) {
+      throw InputError(arguments.targets + ": it may hold labels or teacher logits. Say which with --op.");
+    }
+    for (const Op* op : arguments.ops) saved->require_fit(*op);
+  }
+
+  for (const auto& implementation : load_implementations(arguments)) {
+    for (Result& result : subjects_of(*implementation, arguments)) {
+      if (saved) {
+        result.plan.file = arguments.inputs;
+      } else {
+        result.plan.effort = properties::kEffortNames.at(static_cast<std::size_t>(arguments.effort));
+        result.plan.seed = arguments.seed;
+      }
+      if (result.signature && result.unavailable.empty()) {
+        if (saved && !saved->fits(*result.signature->op)) continue;
+        const properties::Schedule schedule(*result.signature, arguments.seed, arguments.effort);
+        const properties::Source& source = saved ? static_cast<const properties::Source&>(*saved) : schedule;
+        result.merge(run_check(*implementation->kernel(*result.signature), source, arguments, reports::subject_of(result)));
+      }
+      publisher.add(std::move(result));
+    }
+    implementation->rest();
+  }
+  return publisher.finish();
+}
+
+}  // namespace ulpgate::cli

@@ -1,0 +1,70 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "properties/confirm.hpp"
+#include "reports/json.hpp"
+#include "reports/text.hpp"
+#include "src/cli/commands.hpp"
+#include "src/cli/subjects.hpp"
+#include "src/inputs/numbers.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::cli {
+namespace {
+
+Batch typed_batch(const Arguments& arguments) {
+  const Op& op = *arguments.ops.front();
+  const Format& format = *arguments.formats.front();
+  for (const auto& [second, given] : {std::pair(Second::target, arguments.target.has_value()),
+                                      {Second::labels, arguments.labels.has_value()},
+                                      {Second::teacher, arguments.teacher.has_value()}}) {
+    if (given && op.second != second) {
+      throw InputError(fmt::format("{} takes no --{}{}", op.name, name_of(second),
+                                   op.second == Second::none ? "" : fmt::format(", but --{}", name_of(op.second))));
+    }
+  }
+  if (op.second != Second::none && !arguments.target && !arguments.labels && !arguments.teacher) {
+    throw InputError(fmt::format("{} needs --{}", op.name, name_of(op.second)));
+  }
+
+  Batch batch{&op, &format, 1, 0, inputs::parse_numbers("--logits", arguments.logits, format)};
+  batch.classes = batch.logits.size();
+  if (arguments.target) batch.targets = {*arguments.target};
+  if (arguments.labels) batch.second = inputs::parse_numbers("--labels", *arguments.labels, format);
+  if (arguments.teacher) batch.second = inputs::parse_numbers("--teacher", *arguments.teacher, format);
+  if (arguments.upstream) {
+    batch.upstream = inputs::parse_numbers("--upstream", *arguments.upstream, format);
+  } else {
+    const auto top = static_cast<std::size_t>(std::ranges::max_element(batch.logits) - batch.logits.begin());
+    batch.upstream.resize(batch.values_per_row());
+    batch.upstream[op.shape == Shape::per_class ? top : 0] = 1;
+  }
+  batch.validate();
+  return batch;
+}
+
+}  // namespace
+
+ExitStatus explain(const Arguments& typed) {
+  Arguments arguments = typed;
+  if (arguments.formats.empty()) arguments.formats = {&kFp32};
+  if (arguments.ops.size() != 1 || arguments.formats.size() != 1) throw InputError("explain needs one --op and one --dtype");
+  arguments.launch.show_output = true;
+  const Publisher publisher(arguments);
+  const Batch batch = typed_batch(arguments);
+
+  const auto implementation = std::move(load_implementations(arguments).front());
+  Result subject = subject_of(*implementation, arguments, *batch.op, *batch.format);
+  Explanation explanation{.batch = batch};
+  if (subject.signature && subject.unavailable.empty()) {
+    explanation = properties::explain(*implementation->kernel(*subject.signature), batch, arguments.criteria, 1);
+    subject.merge(explanation.result);
+  }
+  explanation.result = subject;
+  publisher.json(reports::explanation_json(explanation));
+  publisher.text(reports::explanation_text(explanation));
+  return exit_status({subject});
+}
+
+}  // namespace ulpgate::cli

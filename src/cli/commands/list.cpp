@@ -1,0 +1,21 @@
+#include "reports/listing.hpp"
+#include "src/cli/commands.hpp"
+#include "src/runner/catalogue.hpp"
+
+namespace ulpgate::cli {
+
+ExitStatus list(const Arguments& arguments) {
+  const Publisher publisher(arguments);
+  std::vector<reports::Listing> listings;
+  for (const runner::Listed& entry : runner::kCatalogue) {
+    const std::string name(entry.name);
+    const runner::Launch launch = runner::locate(name, {.opening = {.listing = true}});
+    const runner::Offer offer = runner::Worker(launch).open();
+    listings.push_back({name, std::string(entry.summary), offer.version, offer.unavailable + offer.error, offer.signatures});
+    publisher.text(reports::listing_text(listings.back()));
+  }
+  publisher.json(reports::listings_json(listings));
+  return kPassed;
+}
+
+}  // namespace ulpgate::cli

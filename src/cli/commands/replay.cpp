@@ -1,0 +1,71 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "properties/confirm.hpp"
+#include "reports/json.hpp"
+#include "reports/wording.hpp"
+#include "src/cli/commands.hpp"
+#include "src/cli/files.hpp"
+#include "src/cli/subjects.hpp"
+
+namespace ulpgate::cli {
+namespace {
+
+/// A race need not show on the first call.
+constexpr int kRepeats = 20;
+
+/// A folder stands for the witnesses in it.
+std::vector<std::string> files_in(const std::string& path) {
+  std::error_code no_folder;
+  std::vector<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(path, no_folder)) {
+    if (entry.path().extension() == ".json") files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return no_folder ? std::vector{path} : files;
+}
+
+std::vector<reports::Witness> read_witnesses(const Arguments& arguments) {
+  const auto wanted = [](const auto& asked, auto item) { return asked.empty() || std::ranges::count(asked, item) != 0; };
+  std::vector<reports::Witness> witnesses;
+  for (const std::string& path : arguments.files) {
+    for (const std::string& file : files_in(path)) {
+      for (reports::Witness& witness : parse_file(file, reports::parse_witnesses)) {
+        if (!wanted(arguments.ops, witness.batch.op) || !wanted(arguments.formats, witness.batch.format)) continue;
+        witness.label = fmt::format("{}: {}, on {}", file, witness.label, reports::describe(witness.batch));
+        witnesses.push_back(std::move(witness));
+      }
+    }
+  }
+  return witnesses;
+}
+
+}  // namespace
+
+ExitStatus replay(const Arguments& typed) {
+  Publisher publisher(typed);
+  const std::vector<reports::Witness> witnesses = read_witnesses(typed);
+  if (witnesses.empty()) {
+    publisher.text("There is no witness to replay.\n");
+    return publisher.finish();
+  }
+  // A Python function is told what it computes by its witnesses.
+  Arguments arguments = typed;
+  for (const reports::Witness& witness : witnesses) {
+    if (std::ranges::count(arguments.ops, witness.batch.op) == 0) arguments.ops.push_back(witness.batch.op);
+    if (std::ranges::count(arguments.formats, witness.batch.format) == 0) arguments.formats.push_back(witness.batch.format);
+  }
+  const auto implementation = std::move(load_implementations(arguments).front());
+  for (const auto& [batch, label] : witnesses) {
+    Result result = subject_of(*implementation, arguments, *batch.op, *batch.format);
+    result.plan.file = label;
+    if (result.signature && result.unavailable.empty()) {
+      result.merge(properties::explain(*implementation->kernel(*result.signature), batch, arguments.criteria, kRepeats).result);
+    }
+    publisher.add(std::move(result));
+  }
+  return publisher.finish();
+}
+
+}  // namespace ulpgate::cli

@@ -1,0 +1,34 @@
+// Sends results where the arguments say.
+#pragma once
+
+#include <vector>
+
+#include "src/cli/arguments.hpp"
+
+namespace ulpgate::cli {
+
+enum ExitStatus : std::uint8_t { kPassed, kFindings, kBadInput, kUnchecked };
+
+ExitStatus exit_status(const std::vector<Result>& results);
+
+class Publisher {
+ public:
+  /// Throws InputError if an output could not be written, or would replace an input.
+  explicit Publisher(const Arguments& arguments);
+
+  /// Prints unless JSON has standard output.
+  void text(const std::string& text) const;
+  void json(const std::string& json) const;
+
+  /// Shows the result at once.
+  void add(Result result);
+  ExitStatus finish();
+
+ private:
+  void write_witnesses(const Result& result) const;
+
+  const Arguments& arguments_;
+  std::vector<Result> results_;
+};
+
+}  // namespace ulpgate::cli

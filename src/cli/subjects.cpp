@@ -1,0 +1,99 @@
+#include "src/cli/subjects.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "src/runner/catalogue.hpp"
+
+namespace ulpgate::cli {
+namespace {
+
+Result blank_result(const runner::Implementation& implementation, const Arguments& arguments) {
+  const runner::Offer& offer = implementation.offer();
+  Result result{.implementation = implementation.name(), .version = offer.version, .device = offer.device};
+  const runner::Opening& opening = arguments.launch.opening;
+  for (const auto& [flag, value] : {std::pair("--framework", opening.framework), {"--reduction", opening.reduction}, {"--device", opening.device}}) {
+    if (!value.empty()) result.flags.insert(result.flags.end(), {flag, value});
+  }
+  result.plan = {.command = arguments.command, .criteria = arguments.criteria};
+  result.shard = arguments.shard;
+  result.unavailable = offer.unavailable;
+  return result;
+}
+
+std::string why_missing(const runner::Offer& offer, const Op& op, const Format& format) {
+  std::set<std::string_view> ops;
+  std::vector<std::string_view> formats;
+  for (const Signature& signature : offer.signatures) {
+    ops.insert(signature.op->name);
+    if (signature.op == &op) formats.push_back(signature.format->name);
+  }
+  for (const std::string& remark : offer.remarks) {
+    if (remark.starts_with(fmt::format("{} {}", op.name, format.name))) return remark;
+  }
+  if (formats.empty()) return fmt::format("it has no {}, only {}", op.name, fmt::join(ops, ", "));
+  return fmt::format("it has {} only in {}", op.name, fmt::join(formats, ", "));
+}
+
+template <class T>
+bool wanted(const std::vector<T>& asked, T item) {
+  return asked.empty() || std::ranges::count(asked, item) != 0;
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const Arguments& arguments) {
+  runner::Launch choices = arguments.launch;
+  for (const Op* op : arguments.ops) choices.opening.ops.emplace_back(op->name);
+  for (const Format* format : arguments.formats) choices.opening.dtypes.emplace_back(format->name);
+  std::vector<runner::Launch> launches;
+  for (const std::string& name : arguments.implementations) launches.push_back(runner::locate(name, choices));
+  std::vector<std::unique_ptr<runner::Implementation>> loaded;
+  for (runner::Launch& launch : launches) {
+    loaded.push_back(std::make_unique<runner::Implementation>(arguments.implementations[loaded.size()], std::move(launch)));
+  }
+  return loaded;
+}
+
+Result subject_of(const runner::Implementation& implementation, const Arguments& arguments, const Op& op, const Format& format) {
+  const runner::Offer& offer = implementation.offer();
+  Result result = blank_result(implementation, arguments);
+  const auto found = std::ranges::find_if(offer.signatures, [&](const Signature& s) { return s.op == &op && s.format == &format; });
+  result.signature = found != offer.signatures.end() ? *found : Signature::plain(op, format);
+  if (found == offer.signatures.end() && result.unavailable.empty()) result.unavailable = why_missing(offer, op, format);
+  if (const auto named = offer.replacements.find(std::string(op.name)); named != offer.replacements.end()) result.replacement = named->second;
+  return result;
+}
+
+std::vector<Result> subjects_of(const runner::Implementation& implementation, const Arguments& arguments) {
+  const std::vector<Signature>& offered = implementation.offer().signatures;
+  const auto offers = [&](const Op* op, const Format* format) {
+    return std::ranges::any_of(offered, [&](const Signature& s) {
+      return (op == nullptr || s.op == op) && (format == nullptr || s.format == format);
+    });
+  };
+  std::vector<Result> subjects;
+  for (const Op& op : kOps) {
+    for (const Format* format : kFormats) {
+      if (!wanted(arguments.ops, &op) || !wanted(arguments.formats, format)) continue;
+      // What was named but is missing is reported once, not for everything that it might be paired with.
+      const bool named_op = !arguments.ops.empty();
+      const bool named_format = !arguments.formats.empty();
+      const bool missing_op = named_op && !offers(&op, nullptr) && format == &kFp32;
+      const bool missing_format = named_format && !offers(nullptr, format) && offers(&op, nullptr);
+      if (offers(&op, format) || (named_op && named_format) || missing_op || missing_format) {
+        subjects.push_back(subject_of(implementation, arguments, op, *format));
+      }
+    }
+  }
+  if (subjects.empty()) subjects.push_back(blank_result(implementation, arguments));
+  return subjects;
+}
+
+properties::RunOptions run_options(const Arguments& arguments) {
+  return {arguments.criteria, arguments.shard, arguments.mpfr_only, arguments.threads};
+}
+
+}  // namespace ulpgate::cli

@@ -1,0 +1,138 @@
+// Max-subtraction as frameworks write it, with the gradients that their autodiff derives.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "ulpgate/fixed.hpp"
+#include "ulpgate/plugin.hpp"
+
+namespace ulpgate::implementations {
+
+/// Each intermediate has the precision of T, and the range of its accumulator.
+template <class T>
+struct InFormat {
+  using Real = fixed::Real<T>;
+  static Real round(Real x) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return x;
+    } else {
+      return static_cast<Real>(round_narrow(x, std::is_same_v<T, BFloat16> ? 8 : 11, -126, 127));
+    }
+  }
+};
+
+template <class T, class Arithmetic = InFormat<T>>
+class Textbook {
+ public:
+  using Real = typename Arithmetic::Real;
+  using Kernel = void (*)(const Row<T>&);
+
+  static void softmax(const Row<T>& row) {
+    const Parts z(row.logits);
+    const Real mean = sum(z.size(), [&](std::size_t k) { return round(z.softmax(k) * wide(row.upstream[k])); });
+    write(row.value, [&](std::size_t k) { return z.softmax(k); });
+    write(row.gradient, [&](std::size_t k) { return z.softmax(k) * round(wide(row.upstream[k]) - mean); });
+  }
+
+  static void log_softmax(const Row<T>& row) {
+    const Parts z(row.logits);
+    const Real total = sum(z.size(), [&](std::size_t k) { return wide(row.upstream[k]); });
+    write(row.value, [&](std::size_t k) { return z.log_softmax(k); });
+    write(row.gradient, [&](std::size_t k) { return wide(row.upstream[k]) - round(z.exp_log_softmax(k) * total); });
+  }
+
+  static void logsumexp(const Row<T>& row) {
+    const Parts z(row.logits);
+    const bool no_nan = std::ranges::none_of(row.logits, [](T x) { return std::isnan(wide(x)); });
+    row.value[0] = static_cast<T>(std::isinf(z.max) && no_nan ? z.max : z.max + z.log_sum);
+    write(row.gradient, [&](std::size_t k) { return z.softmax(k) * wide(row.upstream[0]); });
+  }
+
+  static void cross_entropy(const Row<T>& row) {
+    const Parts z(row.logits);
+    const auto target = static_cast<std::size_t>(row.target);
+    row.value[0] = static_cast<T>(0 - z.log_softmax(target));
+    write_loss_gradient(row, z, 1, [&](std::size_t k) { return k == target ? Real{1} : Real{0}; });
+  }
+
+  static void soft_cross_entropy(const Row<T>& row) {
+    weighted_loss(row, [&](std::size_t k) { return wide(row.second[k]); }, [](std::size_t) { return Real{0}; });
+  }
+
+  static void distillation(const Row<T>& row) {
+    const Parts y(row.second);
+    weighted_loss(row, [&](std::size_t k) { return y.softmax(k); }, [](std::size_t) { return Real{0}; });
+  }
+
+  static void kl_divergence(const Row<T>& row) {
+    const Parts y(row.second);
+    weighted_loss(row, [&](std::size_t k) { return y.softmax(k); }, [&](std::size_t k) { return y.log_softmax(k); });
+  }
+
+  static constexpr std::array<std::pair<const char*, Kernel>, 7> kKernels{{
+      {"softmax", softmax},
+      {"log_softmax", log_softmax},
+      {"logsumexp", logsumexp},
+      {"cross_entropy", cross_entropy},
+      {"soft_cross_entropy", soft_cross_entropy},
+      {"distillation", distillation},
+      {"kl_divergence", kl_divergence},
+  }};
+
+ private:
+  static Real wide(T x) { return static_cast<Real>(x); }
+  static Real round(Real x) { return Arithmetic::round(x); }
+
+  /// In the accumulator, and rounded at the end.
+  template <class Term>
+  static Real sum(std::size_t size, Term term) {
+    return round(fixed::detail::sum(0, size, term));
+  }
+
+  template <class Entry>
+  static void write(std::span<T> output, Entry entry) {
+    for (std::size_t k = 0; k < output.size(); ++k) output[k] = static_cast<T>(entry(k));
+  }
+
+  struct Parts {
+    explicit Parts(std::span<const T> row) : logits(row), max(wide(std::ranges::max(row, {}, wide))), exps(row.size()) {
+      total = sum(size(), [&](std::size_t k) { return exps[k] = round(std::exp(shifted(k))); });
+      log_sum = round(std::log(total));
+    }
+
+    [[nodiscard]] std::size_t size() const { return logits.size(); }
+    [[nodiscard]] Real shifted(std::size_t k) const { return round(wide(logits[k]) - max); }
+    [[nodiscard]] Real softmax(std::size_t k) const { return round(exps[k] / total); }
+    [[nodiscard]] Real log_softmax(std::size_t k) const { return round(shifted(k) - log_sum); }
+    /// What a backward pass through log_softmax uses for the probability.
+    [[nodiscard]] Real exp_log_softmax(std::size_t k) const { return round(std::exp(log_softmax(k))); }
+
+    std::span<const T> logits;
+    Real max;
+    std::vector<Real> exps;
+    Real total = 0;
+    Real log_sum = 0;
+  };
+
+  template <class Weight>
+  static void write_loss_gradient(const Row<T>& row, const Parts& z, Real mass, Weight weight) {
+    write(row.gradient, [&](std::size_t k) {
+      return round(round(z.exp_log_softmax(k) * mass) - weight(k)) * wide(row.upstream[0]);
+    });
+  }
+
+  /// sum(weight (offset - log q))
+  template <class Weight, class Offset>
+  static void weighted_loss(const Row<T>& row, Weight weight, Offset offset) {
+    const Parts z(row.logits);
+    row.value[0] = static_cast<T>(sum(z.size(), [&](std::size_t k) {
+      return round(fixed::detail::weighted(weight(k), round(offset(k) - z.log_softmax(k))));
+    }));
+    write_loss_gradient(row, z, sum(z.size(), weight), weight);
+  }
+};
+
+}  // namespace ulpgate::implementations

@@ -1,0 +1,101 @@
+#include "src/inputs/saved_logits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::inputs {
+namespace {
+
+constexpr std::uint64_t kBatchLogits = 32768;
+
+}  // namespace
+
+SavedLogits::SavedLogits(const std::string& logits, const std::string& targets)
+    : logits_(logits),
+      classes_(logits_.shape().empty() ? 1 : logits_.shape().back()),
+      rows_(logits_.size() / classes_),
+      batch_rows_(std::max<std::uint64_t>(1, kBatchLogits / classes_)) {
+  if (logits_.shape().empty()) throw InputError(logits + ": it holds one number, not rows of logits");
+  if (classes_ > kMaxClasses) {
+    throw InputError(fmt::format("{}: its last axis has {} classes, and the limit is {}", logits, classes_, kMaxClasses));
+  }
+  if (targets.empty()) return;
+  const NpyArray& array = targets_.emplace(targets);
+  has_indices_ = array.size() == rows_ && (array.holds_integers() || classes_ > 1);
+  if (!has_indices_ && (array.size() != logits_.size() || array.shape().empty() || array.shape().back() != classes_)) {
+    throw InputError(fmt::format("{}: shape ({}) does not fit logits of shape ({}): give a class index for each of the {} "
+                                 "rows, or labels or teacher logits in the same shape",
+                                 targets, fmt::join(array.shape(), ", "), fmt::join(logits_.shape(), ", "), rows_));
+  }
+  // A bad target is better told now than after the rows before it.
+  for (std::uint64_t row = 0; has_indices_ && row < rows_; row += kBatchLogits) {
+    static_cast<void>(read_indices(row, std::min(kBatchLogits, rows_ - row)));
+  }
+}
+
+bool SavedLogits::fits(const Op& op) const {
+  return !targets_ || (has_indices_ ? op.second != Second::teacher : op.has_second_row());
+}
+
+void SavedLogits::require_fit(const Op& op) const {
+  if (fits(op) || !targets_) return;
+  throw InputError(fmt::format("{}: it holds {}, which {} does not take", targets_->path(),
+                               has_indices_ ? "class indices" : "a number for each class", op.name));
+}
+
+std::vector<double> SavedLogits::read_indices(std::uint64_t first_row, std::size_t rows) const {
+  std::vector<double> indices(rows);
+  const NpyArray& array = targets_.value();
+  array.read(first_row, indices);
+  for (std::size_t r = 0; r < rows; ++r) {
+    const double index = indices[r];
+    if (index >= 0 && index < static_cast<double>(classes_) && index == std::trunc(index)) continue;
+    throw InputError(fmt::format("{}: target {} of row {} is out of range: {} classes are 0 to {}", array.path(), index,
+                                 first_row + r, classes_, classes_ - 1));
+  }
+  return indices;
+}
+
+void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
+  const std::uint64_t first_row = number * batch_rows_;
+  batch.resize(std::min(batch_rows_, rows_ - first_row), classes_);
+  logits_.read(first_row * classes_, batch.logits);
+  const bool per_class = batch.op->shape == Shape::per_class;
+  const bool one_hot_labels = batch.op->second == Second::labels && !has_second_rows();
+  std::ranges::fill(batch.upstream, per_class ? 0 : 1);
+  if (has_second_rows()) {
+    targets_.value().read(first_row * classes_, batch.second);
+  } else if (batch.op->second == Second::teacher) {
+    batch.second = batch.logits;
+  } else {
+    std::ranges::fill(batch.second, 0);
+  }
+
+  const std::vector<double> indices = has_indices_ ? read_indices(first_row, batch.rows) : std::vector<double>();
+  for (std::size_t r = 0; r < batch.rows; ++r) {
+    const auto row = row_of(batch.logits, batch.rows, r);
+    const auto target = has_indices_ ? static_cast<std::size_t>(indices[r])
+                                     : static_cast<std::size_t>(std::ranges::max_element(row) - row.begin());
+    if (!batch.targets.empty()) batch.targets[r] = static_cast<std::int64_t>(target);
+    if (one_hot_labels) batch.second[r * classes_ + target] = 1;
+    if (per_class) batch.upstream[r * classes_ + target] = 1;
+  }
+  batch.round();
+  if (batch.op->second != Second::labels || one_hot_labels) return;
+  try {
+    batch.validate();
+  } catch (const InputError& error) {
+    throw InputError(targets_.value().path() + ": " + error.what());
+  }
+}
+
+std::string SavedLogits::group(std::uint64_t /*number*/) const { return logits_.path(); }
+
+std::string SavedLogits::origin(std::uint64_t number, std::size_t row) const {
+  return fmt::format("row {} of {}", number * batch_rows_ + row, logits_.path());
+}
+
+}  // namespace ulpgate::inputs

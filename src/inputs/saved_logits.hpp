@@ -1,0 +1,40 @@
+// A user's own logits, as a source of batches.
+#pragma once
+
+#include <optional>
+
+#include "properties/source.hpp"
+#include "src/inputs/npy.hpp"
+
+namespace ulpgate::inputs {
+
+/// The last axis is the classes. Without targets, each row's top class is its target and its one-hot label, and the
+/// teacher is the student. The upstream gradient is 1, and for the softmaxes one-hot at the target.
+class SavedLogits : public properties::Source {
+ public:
+  /// `targets` is empty, or holds class indices, or labels or teacher logits in the shape of the logits.
+  /// Throws InputError.
+  SavedLogits(const std::string& logits, const std::string& targets);
+
+  /// Throws InputError if the targets are not what the op takes.
+  void require_fit(const Op& op) const;
+  [[nodiscard]] bool fits(const Op& op) const;
+  [[nodiscard]] bool has_second_rows() const { return targets_ && !has_indices_; }
+
+  [[nodiscard]] std::uint64_t size() const override { return (rows_ + batch_rows_ - 1) / batch_rows_; }
+  void fill(std::uint64_t number, Batch& batch) const override;
+  [[nodiscard]] std::string group(std::uint64_t number) const override;
+  [[nodiscard]] std::string origin(std::uint64_t number, std::size_t row) const override;
+
+ private:
+  [[nodiscard]] std::vector<double> read_indices(std::uint64_t first_row, std::size_t rows) const;
+
+  NpyArray logits_;
+  std::optional<NpyArray> targets_;
+  bool has_indices_ = false;
+  std::uint64_t classes_;
+  std::uint64_t rows_;
+  std::uint64_t batch_rows_;
+};
+
+}  // namespace ulpgate::inputs

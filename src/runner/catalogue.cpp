@@ -1,0 +1,62 @@
+#include "src/runner/catalogue.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::runner {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path program() { return fs::read_symlink("/proc/self/exe"); }
+fs::path bundled() { return program().parent_path().parent_path() / "lib" / "ulpgate"; }
+
+Launch in_python(const std::string& target, Launch launch) {
+  // The Python package sets this to its own interpreter.
+  const char* chosen = std::getenv("ULPGATE_PYTHON");  // NOLINT(concurrency-mt-unsafe): nothing sets it meanwhile
+  // A program that was not installed by pip has the package beside its plugins.
+  launch.command = {chosen != nullptr ? chosen : "python3", "-c",
+                    "import sys; sys.path[0] = sys.argv.pop(); from ulpgate.worker import main; main()",
+                    bundled() / "python"};
+  launch.opening.target = target;
+  launch.interpreted = true;
+  return launch;
+}
+
+Launch in_plugin(const fs::path& library, bool is_bundled, Launch launch) {
+  const Opening& opening = launch.opening;
+  if (!is_bundled && !fs::exists(library)) throw InputError(fmt::format("{}: no such file", library.string()));
+  launch.command = {program(), "worker", is_bundled ? "bundled" : "user"};
+  launch.opening = {.target = fs::absolute(library), .listing = opening.listing};
+  return launch;
+}
+
+}  // namespace
+
+Launch locate(const std::string& name, Launch launch) {
+  if (launch.attached) return in_python(name, std::move(launch));
+  std::error_code unreadable;
+  const bool is_file = fs::is_regular_file(name, unreadable);
+  const bool listed = std::ranges::count(kCatalogue, name, &Listed::name) != 0;
+  if (!is_file && name.find(':') != std::string::npos) return in_python(name, std::move(launch));
+  if (name.ends_with(".py")) throw InputError(fmt::format("name the function too, as in {}:loss", name));
+  if (!listed && (is_file || name.find('/') != std::string::npos || name.ends_with(".so"))) {
+    return in_plugin(name, false, std::move(launch));
+  }
+
+  const Listed& entry = find_named("implementation", name, kCatalogue);
+  if (entry.home == Home::python) return in_python(name, std::move(launch));
+  const fs::path library = bundled() / (name + ".so");
+  if (!fs::exists(library)) {
+    launch.unavailable = entry.needs.empty() ? fmt::format("{} is missing", library.string())
+                                             : fmt::format("this ulpgate was built without {}", entry.needs);
+  }
+  return in_plugin(library, true, std::move(launch));
+}
+
+}  // namespace ulpgate::runner

@@ -1,0 +1,35 @@
+// The implementations that have a name, and how to reach any implementation.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "src/runner/worker.hpp"
+
+namespace ulpgate::runner {
+
+/// A plugin is the file of its name in src/implementations; a Python vendor, that in src/python/ulpgate/vendors.
+enum class Home : std::uint8_t { plugin, python };
+
+struct Listed {
+  std::string_view name;
+  Home home;
+  std::string_view summary;
+  std::string_view needs;  ///< what a plugin is not built without
+};
+
+inline constexpr std::array kCatalogue{
+    Listed{"standard", Home::plugin, "max-subtraction, each intermediate rounded to the format's precision"},
+    Listed{"upcast", Home::plugin, "max-subtraction, computed in fp64"},
+    Listed{"paper", Home::plugin, "the paper's formulas as printed"},
+    Listed{"fixed", Home::plugin, "ulpgate/fixed.hpp: no collapse and no cancellation"},
+    Listed{"zero-sum", Home::plugin, "the standard gradient less its mean"},
+    Listed{"stablemax", Home::plugin, "StableMax: another function, judged by its own definition"},
+    Listed{"onednn", Home::plugin, "oneDNN's softmax primitive", "oneDNN 2 (Debian's libdnnl-dev)"},
+};
+
+/// `name` is from the catalogue, a library's path, file.py:function or package.module:function. `launch` holds the
+/// user's choices, and is completed. Throws InputError.
+Launch locate(const std::string& name, Launch launch);
+
+}  // namespace ulpgate::runner

@@ -1,0 +1,44 @@
+// A loaded implementation: what it offers, and kernels that run it in a pool of workers.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "src/runner/worker.hpp"
+
+namespace ulpgate::runner {
+
+class Implementation {
+ public:
+  /// Throws InputError if it cannot be loaded through a fault of its own.
+  Implementation(std::string name, Launch launch);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// The library, or the Python function.
+  [[nodiscard]] const std::string& target() const { return launch_.opening.target; }
+  [[nodiscard]] const Offer& offer() const { return offer_; }
+
+  /// Each thread that calls it at once gets a worker of its own, unless they are interpreters.
+  std::unique_ptr<Kernel> kernel(const Signature& signature);
+
+  /// Ends the workers, to free their memory.
+  void rest();
+
+ private:
+  class PooledKernel;
+
+  std::unique_ptr<Worker> borrow();
+  void give_back(std::unique_ptr<Worker> worker);
+
+  std::string name_;
+  Launch launch_;
+  Offer offer_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+  int borrowed_ = 0;
+};
+
+}  // namespace ulpgate::runner

@@ -1,0 +1,69 @@
+// What the runner and a worker say to each other: one line of JSON at a time, on the worker's descriptor 3. Tensors
+// lie in the shared memory on its descriptor 4. src/python/ulpgate/worker speaks the same.
+//
+//   runner: Opening      worker: Offer
+//   runner: Request      worker: Reply       for each call
+//
+// Before an answer a worker may send empty lines. Each restarts the time-out: compiling is no hang.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ulpgate/batch.hpp"
+
+namespace ulpgate::runner {
+
+inline constexpr int kSocketDescriptor = 3;
+inline constexpr int kMemoryDescriptor = 4;
+
+/// What to load. A Python function does not say what it computes, so the rest tells its worker.
+struct Opening {
+  std::string target;
+  std::vector<std::string> ops;     ///< empty for all
+  std::vector<std::string> dtypes;  ///< empty for all
+  std::string framework;
+  std::string reduction;
+  std::string device;
+  bool listing = false;  ///< no call will follow, so nothing heavy need be loaded
+};
+
+struct Offer {
+  std::string error;        ///< the user's to mend
+  std::string unavailable;  ///< why it cannot run on this machine
+  std::string version;
+  std::string device = "cpu";
+  std::map<std::string, std::string> replacements;  ///< by op: a mended function to call instead
+  std::vector<Signature> signatures;
+  std::vector<std::string> remarks;  ///< why a format that was tried is not offered
+};
+
+enum Tensor : std::uint8_t { kLogits, kSecond, kUpstream, kValueTensor, kGradientTensor, kTensors };
+inline constexpr std::array<const char*, kTensors> kTensorNames{"logits", "second", "upstream", "value", "gradient"};
+
+struct Request {
+  std::string op;
+  std::string dtype;
+  std::size_t rows = 0;
+  std::size_t classes = 0;
+  std::array<std::size_t, kTensors> offsets{};  ///< 0 for a tensor that the call lacks
+};
+
+struct Reply {
+  int status = ULPGATE_OK;
+  std::string message;
+};
+
+std::string encode(const Opening& opening);
+std::string encode(const Offer& offer);
+std::string encode(const Request& request);
+std::string encode(const Reply& reply);
+
+/// Empty if the line is not such a message.
+template <class Message>
+std::optional<Message> decode(const std::string& line);
+
+}  // namespace ulpgate::runner

@@ -1,0 +1,46 @@
+#include "src/runner/serve.hpp"
+
+#include <sys/resource.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "src/runner/loaded_plugin.hpp"
+#include "src/runner/shared_memory.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::runner {
+namespace {
+
+template <class Message>
+std::optional<Message> receive(std::FILE* socket) {
+  std::string line;
+  for (int letter = std::fgetc(socket); letter != '\n' && letter != EOF; letter = std::fgetc(socket)) {
+    line += static_cast<char>(letter);
+  }
+  return decode<Message>(line);
+}
+
+template <class Message>
+void send(const Message& message) {
+  std::fflush(stdout);  // what the kernel printed belongs to this call
+  const std::string line = encode(message);
+  checked(write(kSocketDescriptor, line.data(), line.size()), "answering the runner");
+}
+
+}  // namespace
+
+void serve_plugin(bool bundled) {
+  const rlimit no_core_dumps{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> socket(fdopen(kSocketDescriptor, "r"), std::fclose);
+  const std::optional<Opening> opening = socket ? receive<Opening>(socket.get()) : std::nullopt;
+  if (!opening) throw InputError("the worker command is for ulpgate's own use");
+  const SharedMemory memory{Descriptor(kMemoryDescriptor)};
+  const LoadedPlugin plugin(opening->target, bundled);
+  send(plugin.offer());
+  while (const std::optional<Request> request = receive<Request>(socket.get())) send(plugin.call(*request, memory.data()));
+}
+
+}  // namespace ulpgate::runner

@@ -1,0 +1,18 @@
+#include "src/runner/shared_memory.hpp"
+
+#include <sys/mman.h>
+
+namespace ulpgate::runner {
+
+SharedMemory::SharedMemory() : SharedMemory(Descriptor(checked(memfd_create("ulpgate", MFD_CLOEXEC), "memfd_create"))) {}
+
+SharedMemory::SharedMemory(Descriptor file) : file_(std::move(file)) {
+  checked(ftruncate(file_.get(), kBytes), "sizing shared memory");
+  void* mapped = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  checked(mapped == MAP_FAILED ? -1 : 0, "mapping shared memory");
+  data_ = static_cast<std::byte*>(mapped);
+}
+
+SharedMemory::~SharedMemory() { munmap(data_, kBytes); }
+
+}  // namespace ulpgate::runner

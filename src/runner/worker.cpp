@@ -1,0 +1,67 @@
+#include "src/runner/worker.hpp"
+
+#include <algorithm>
+
+#include "src/runner/staging.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::runner {
+namespace {
+
+/// Importing a framework from a cold disk can take minutes.
+constexpr double kOpeningSeconds = 300;
+
+}  // namespace
+
+Worker::Worker(const Launch& launch)
+    : launch_(launch),
+      memory_(launch.attached ? std::make_unique<SharedMemory>(Descriptor(launch.attached->second))
+                              : std::make_unique<SharedMemory>()) {}
+
+Offer Worker::open() {
+  if (!launch_.unavailable.empty()) return {.unavailable = launch_.unavailable};
+  try {
+    process_ = launch_.attached ? std::make_unique<Process>(Descriptor(launch_.attached->first))
+                                : std::make_unique<Process>(launch_.command, memory_->descriptor(), launch_.show_output);
+  } catch (const std::system_error& error) {
+    return {.unavailable = error.what()};
+  }
+  const Answer answer = process_->ask(encode(launch_.opening), std::max(launch_.timeout, kOpeningSeconds));
+  if (answer.kind != Answer::answered) return {.error = "it could not be loaded: " + answer.text};
+  return decode<Offer>(answer.text).value_or(Offer{.error = "its worker's first answer is unreadable"});
+}
+
+void Worker::call(const Signature& signature, const Batch& batch, double seconds, std::uint16_t blank, Outcome& outcome) {
+  if (!process_) {
+    if (launch_.attached) throw InputError("the calling process has gone");
+    const Offer offer = open();
+    const std::string& obstacle = offer.error.empty() ? offer.unavailable : offer.error;
+    if (!obstacle.empty()) throw InputError(launch_.opening.target + ": a new worker failed: " + obstacle);
+  }
+  const Staging staging(memory_->data(), signature, batch, blank);
+  const Answer answer = process_->ask(encode(staging.request()), seconds);
+  const std::optional<Reply> reply = answer.kind == Answer::answered ? decode<Reply>(answer.text) : std::nullopt;
+  outcome.output = kValue;
+  if (!reply) {
+    outcome.ending = answer.kind == Answer::hung ? Ending::hung : Ending::died;
+    outcome.detail = answer.kind == Answer::answered ? "it wrote to a file descriptor that is not its own" : answer.text;
+    process_.reset();
+  } else if (reply->status != ULPGATE_OK) {
+    outcome.ending = reply->status == ULPGATE_UNSUPPORTED ? Ending::unsupported : Ending::raised;
+    outcome.detail = reply->message.empty() ? "it gave no reason" : reply->message;
+  } else {
+    staging.collect(outcome);
+  }
+}
+
+void Worker::run(const Signature& signature, const Batch& batch, Kernel::Patience patience, Outcome& outcome) {
+  const double brief = std::min(launch_.timeout, launch_.interpreted ? 1 : 0.2);
+  const double seconds = patience == Kernel::Patience::brief ? brief : launch_.timeout;
+  call(signature, batch, seconds, Staging::kBlanks[0], outcome);
+  // A kernel that does bit tricks on a NaN could make the blank pattern by chance, but not both of them.
+  if (outcome.ending == Ending::corrupted && outcome.detail.starts_with(Staging::kUnwritten)) {
+    call(signature, batch, seconds, Staging::kBlanks[1], outcome);
+  }
+}
+
+}  // namespace ulpgate::runner
