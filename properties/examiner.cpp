@@ -6,6 +6,9 @@
 namespace ulpgate::properties {
 namespace {
 
+/// exp of minus this is 0 in every format.
+constexpr double kWeightlessGap = 2000;
+
 bool same_bits(const Outputs& a, const Outputs& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
     return std::ranges::equal(std::as_bytes(std::span(x)), std::as_bytes(std::span(y)));
@@ -30,22 +33,31 @@ bool fails_textbook(const oracles::Judgement& judgement) {
 Batch unmasked(Batch row) {
   for (auto* logits : logit_arrays(row)) {
     const double top = std::ranges::max(*logits);
-    const double low = std::isfinite(top) ? top - std::max(2000.0, std::abs(top) / 16) : 0;
+    const double low = std::isfinite(top) ? top - std::max(kWeightlessGap, std::abs(top) / 16) : 0;
     std::ranges::replace(*logits, -kInfinity, std::max(row.format->round(low), -row.format->largest()));
   }
   return row;
 }
 
-/// `row` with `sign` times the maximum of `original` added.
-Batch moved(Batch row, const Batch& original, double sign) {
-  const auto from = logit_arrays(original);
-  const auto to = logit_arrays(row);
-  for (std::size_t side = 0; side < to.size(); ++side) {
-    const double offset = sign * std::ranges::max(*from[side]);
-    for (double& logit : *to[side]) logit = std::isinf(logit) ? logit : std::max(logit + offset, -row.format->largest());
+/// One row twice: with its maximum near 0, and where it was. Centring may round the gaps, so the second is the first
+/// moved back. Empty unless the offset is then all that tells them apart.
+std::optional<std::pair<Batch, Batch>> centred_and_offset(const Batch& row) {
+  std::pair<Batch, Batch> pair{row, row};
+  const auto centred = logit_arrays(pair.first);
+  const auto offset = logit_arrays(pair.second);
+  for (std::size_t side = 0; side < centred.size(); ++side) {
+    const double by = std::round(std::ranges::max(*centred[side]));
+    for (std::size_t k = 0; k < row.classes; ++k) {
+      double& low = (*centred[side])[k];
+      double& high = (*offset[side])[k];
+      if (!std::isfinite(low)) continue;
+      low = row.format->round(std::max(low - by, -row.format->largest()));
+      high = row.format->round(low + by);
+      const bool weightless = centred.size() == 1 && low < -kWeightlessGap;
+      if (high - low != by && !weightless) return std::nullopt;
+    }
   }
-  row.round();
-  return row;
+  return pair;
 }
 
 }  // namespace
@@ -107,9 +119,8 @@ bool Examiner::diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpf
   } else if (has_mask(row, 0) && cures(severity_of(unmasked(row)))) {
     failure.kind = Kind::mask;
   } else if (has_offset(row, 0) && !kernel_.signature().stablemax) {
-    // Centring may round the gaps, so the centred row is also moved back: only then is the offset all that differs.
-    const Batch centred = moved(row, row, -1);
-    if (cures(severity_of(centred)) && severity_of(moved(centred, row, 1)) > 1) failure.kind = Kind::shift;
+    const auto pair = centred_and_offset(row);
+    if (pair && cures(severity_of(pair->first)) && severity_of(pair->second) > 1) failure.kind = Kind::shift;
   }
   return true;
 }

@@ -190,7 +190,10 @@ class Shrinker {
     }
     for (const Array array : {&Batch::logits, &Batch::second, &Batch::upstream}) {
       if (is_labels(array)) continue;
-      for (const double number : distinct(array)) round_number(number, {array});
+      for (const double number : distinct(array)) {
+        // An upstream gradient of 1 reads better than one of 0.
+        if (array != &Batch::upstream || number != 1) round_number(number, {array});
+      }
     }
   }
 

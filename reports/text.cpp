@@ -93,9 +93,12 @@ std::string statistics_text(const Result& result) {
     const Statistics& statistics = result.statistics[output];
     const Histogram& histogram = statistics.histogram;
     if (histogram.total() == 0) continue;
+    const auto percentile = [&](double share) {
+      return rough(std::min(histogram.percentile(share), std::max(statistics.maximum[kUlps].value, 0.5)));
+    };
     text += labelled(kOutputNames[output],
                      fmt::format("ULP: half within {}, 99% within {}, largest {}.  Error over allowance: {} textbook, {} strict",
-                                 rough(histogram.percentile(0.5)), rough(histogram.percentile(0.99)),
+                                 percentile(0.5), percentile(0.99),
                                  rough(statistics.maximum[kUlps].value), rough(statistics.maximum[kOverTextbook].value),
                                  rough(statistics.maximum[kOverStrict].value)));
     if (result.plan.command == "sweep" && statistics.worst_row) text += labelled("", "largest at " + describe(*statistics.worst_row));
