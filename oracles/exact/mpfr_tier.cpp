@@ -99,7 +99,7 @@ class Rows : public ScalarRow {
   [[nodiscard]] Real epsilon() const { return epsilon_; }
   static bool observed() { return true; }
 
-  void observe(Output output, const Index& k, Mask counted, const Exact& value, Real bound, Real textbook, Real strict,
+  void observe(Output output, Real position, Mask counted, const Exact& value, Real bound, Real textbook, Real strict,
                Real error) {
     if (!counted.set) return;
     const Real leading = real(value);
@@ -110,7 +110,7 @@ class Rows : public ScalarRow {
                                        : bound <= max(0x1p-24L * ulp, 0x1p-77L * abs(leading)));
     if (recorded.references[output].empty()) return;
 
-    const std::size_t group = grouped_.group_of[static_cast<std::size_t>(k.position)];
+    const std::size_t group = grouped_.group_of[static_cast<std::size_t>(position)];
     const auto narrow = [](Real x) { return static_cast<double>(x); };
     const Real rest = std::isinf(narrow(leading)) ? 0 : (leading - narrow(leading)) + low(value);
     recorded.references[output][group] = {narrow(leading), narrow(rest), narrow(bound), narrow(textbook), narrow(strict)};

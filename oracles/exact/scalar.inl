@@ -51,7 +51,7 @@ class ScalarRow {
       visit(Index{&grouped_.groups[n], n, static_cast<Real>(grouped_.groups[n].first)});
     }
   }
-  static Index single(Real position) { return {nullptr, 0, position}; }
+  static Index single() { return {nullptr, 0, 0}; }
 
   [[nodiscard]] std::size_t size() const { return grouped_.groups.size(); }
   static Real load(Column column, const Index& k) { return k.group->inputs[column]; }
@@ -70,7 +70,7 @@ class ScalarRow {
   }
 
   void count(Output output, const Index& k, Mask counted, Real ulps) {
-    const auto edge = static_cast<double>(std::clamp<Real>(ulps, 0.5, 0x1p62));
+    const auto edge = static_cast<double>(std::clamp<Real>(std::isnan(ulps) ? 0 : ulps, 0.5, 0x1p62));
     const auto bucket = static_cast<std::size_t>(std::ilogb(std::nextafter(edge, 0)) + 2);
     if (counted.set) histograms[output].counts.at(bucket) += k.count();
   }

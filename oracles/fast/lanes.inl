@@ -49,7 +49,7 @@ class Lanes {
     }
   }
 
-  static Index single(Real position) { return {0, position, position >= 0.0}; }
+  static Index single() { return {0, 0.0, Real(0.0) < 1.0}; }
 
   [[nodiscard]] Real load(Column column, const Index& k) const {
     return Real::load(k.offset < whole_ ? starts_[column] + k.offset : tails_[column].data());

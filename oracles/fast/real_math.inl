@@ -39,7 +39,9 @@ inline Real rough_expm1(Real x) {
 /// Within 16u for x >= 0. 1 + x = 2^n (1 + f) with 1 + f from 0.707 to 1.415. For n = 0, f is x itself; otherwise it
 /// is within u, and the result is at least 0.34. log(1 + f) = 2 atanh(s) with s = f / (2 + f), |s| < 0.1716, and the
 /// series to s^19 leaves under s^20 / 21 = 2^-55.
-inline Real rough_log1p(Real x) {
+inline Real rough_log1p(Real argument) {
+  const Real halvings = only(argument > 0x1p1000, 64.0);  // keeps 2^-n normal
+  const Real x = argument * exp2_integer(-halvings);
   const Real power = binade((1.0 + x) * (std::numbers::sqrt2 / 2)) * 2.0;
   const Real inverse = 0.5 * twice_inverse(power);
   const Real f = x * inverse + (inverse - 1.0);
@@ -48,5 +50,5 @@ inline Real rough_log1p(Real x) {
   Real series = 2 / 19.0;
   for (int odd = 17; odd > 0; odd -= 2) series = fma(series, s2, 2.0 / odd);
   const Real biased = from_bits(hn::Or(hn::ShiftRight<52>(bits_of(power)), bits_of(kIntegerShift)));
-  return fma(biased - (kIntegerShift + 1023), std::numbers::ln2, s * series);
+  return fma(biased - (kIntegerShift + 1023) + halvings, std::numbers::ln2, s * series);
 }

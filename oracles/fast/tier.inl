@@ -26,9 +26,9 @@ class Rows : public Lanes {
 
   static double epsilon() { return kEpsilon; }
 
-  void observe(Output output, const Index& k, Mask counted, const Exact& value, Real bound, Real textbook, Real strict,
+  void observe(Output output, Real position, Mask counted, const Exact& value, Real bound, Real textbook, Real strict,
                Real /*error*/) const {
-    record(output, k.position, counted, {real(value), low(value)}, bound, textbook, strict);
+    record(output, position, counted, {real(value), low(value)}, bound, textbook, strict);
   }
 };
 

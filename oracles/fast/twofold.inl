@@ -80,8 +80,8 @@ struct SteppedExp {
 /// term, r^8 / 9!, is 2^-94 of it.
 inline SteppedExp stepped_exp(const Exact& argument) {
   const ExpTable& table = exp_table();
-  // exp(-750) already rounds to 0.
-  const Exact x = select(argument.high > -750.0, argument, Exact(-750.0));
+  // exp(-750) already rounds to 0. A NaN from an overflow passes, so that the row goes on to MPFR.
+  const Exact x = select(argument.high < -750.0, Exact(-750.0), argument);
   const Real shifted = x.high * (ExpTable::kSteps * std::numbers::log2e) + kIntegerShift;
   const Real m = shifted - kIntegerShift;
   const Twofold reduced = two_sum(x.high - m * table.step[0], -m * table.step[1]);

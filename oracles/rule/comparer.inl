@@ -6,7 +6,11 @@ class Comparer {
   Comparer(Rows& rows, Output output, const Format& format, const Units& units, Mask regular, Real floor)
       : rows_(rows),
         output_(output),
-        format_(format),
+        column_(output == kValue ? kGotValue : kGotGradient),
+        smallest_normal_(format.smallest_normal()),
+        largest_power_(power_of_two(format.max_exponent)),
+        two_ulps_(4 * format.unit_roundoff()),
+        ulps_per_two_(power_of_two(format.precision - 2)),
         regular_(regular),
         floor_(floor),
         tiny_{units.tiny_textbook, units.tiny_strict},
@@ -25,17 +29,21 @@ class Comparer {
     Sum allowed{};
     rows_.each([&](const Index& k) {
       const Expected expected = entry(k);
-      const Real got = rows_.load(output_ == kValue ? kGotValue : kGotGradient, k);
+      const Real got = rows_.load(column_, k);
       const Mask is_top = peak.is_top(k);
-      if (any(is_top)) {
+      if (any(is_top)) [[unlikely]] {
         at_top = select(is_top, expected, at_top);
         top_got_ = select(is_top, got, top_got_);
         top_at_ = select(is_top, k.position, top_at_);
       }
       const Mask counted = regular_ & peak.is_other(k);
-      const Deviation deviation = compare(k, counted, got, expected);
+      Deviation deviation = glance(got, expected);
+      if (rows_.observed() || any(counted & !deviation.ordinary)) [[unlikely]] {
+        deviation = compare(k.position, counted, got, expected.value, expected.scale, expected.allowance);
+      }
+      rows_.count(output_, k, counted, deviation.ulps);
       drift.add(k, only(counted, deviation.error));
-      allowed.add(k, only(counted, deviation.allowance.strict));
+      allowed.add(k, only(counted, deviation.allowed));
     });
     drift_ = drift.total(rows_);
     allowed_drift_ = allowed.total(rows_);
@@ -47,13 +55,14 @@ class Comparer {
   /// in the units of each level, and `gap_scale` is strict's further factor, where `demanded.textbook` lacks it.
   void top(const Expected& expected, const Levels& demanded, Real gap_scale = 1.0) {
     const Mask counted = regular_ & (top_at_ >= 0.0);
-    const Expected judged{expected.value, expected.scale, {expected.allowance.textbook, demanded.strict}};
-    const Deviation deviation = compare(Rows::single(top_at_), counted, top_got_, judged);
+    const Levels allowance{expected.allowance.textbook, demanded.strict};
+    const Deviation deviation = compare(top_at_, counted, top_got_, expected.value, expected.scale, allowance);
+    rows_.count(output_, Rows::single(), counted, deviation.ulps);
     const Real size = only(counted, abs(deviation.error));
-    const Real lost_from = demanded.textbook + tiny_.textbook + 2.0 * ulp(real(expected.value));
-    top_ = size / deviation.allowance.strict;
+    const Real lost_from = demanded.textbook + tiny_.textbook + leading_power(real(expected.value)) * two_ulps_;
+    top_ = size / deviation.allowed;
     top_lost_ = size / lost_from;
-    const Real allowed = max(allowed_drift_ + deviation.allowance.strict, 2.0 * gap_scale * lost_from);
+    const Real allowed = max(allowed_drift_ + deviation.allowed, 2.0 * gap_scale * lost_from);
     drift_ = only(counted, abs(drift_ + deviation.error) / allowed);
   }
 
@@ -88,7 +97,9 @@ class Comparer {
  private:
   struct Deviation {
     Real error;
-    Levels allowance;
+    Real allowed;   ///< at strict
+    Real ulps;      ///< at least
+    Mask ordinary;  ///< it sets no record, so nothing more need be known of it
   };
 
   struct Record {
@@ -108,58 +119,56 @@ class Comparer {
     Real where;
   };
 
-  [[nodiscard]] Real leading_power(Real x) const {
-    return min(max(binade(x), format_.smallest_normal()), power_of_two(format_.max_exponent));
-  }
-  [[nodiscard]] Real ulp(Real x) const { return leading_power(x) * (2 * format_.unit_roundoff()); }
+  [[nodiscard]] Real leading_power(Real x) const { return min(max(binade(x), smallest_normal_), largest_power_); }
   [[nodiscard]] Real in_ulps(Real error, Real power) const {
     if constexpr (kJudgesFp64) error = only(!(error < kLeastCountedError), error);
-    return error * twice_inverse(power) * power_of_two(format_.precision - 2);
+    return error * twice_inverse(power) * ulps_per_two_;
+  }
+  static Real plain_error(Real got, const Exact& exact) { return only(!(got == real(exact)), got - real(exact)) - low(exact); }
+
+  /// Few elements of a wide row set a record. This tells the rest apart with no division and one spacing, that on
+  /// the low side of the exact value's interval.
+  [[nodiscard]] Deviation glance(Real got, const Expected& expected) const {
+    const Real exact = real(expected.value);
+    const Real error = plain_error(got, expected.value);
+    const Real bound = fma(expected.scale, rows_.epsilon(), floor_);
+    const Real most = abs(error) + bound;
+    const Real power = binade(max(kJudgesFp64 ? fma(abs(exact), 1 - 0x1p-52, -bound) : abs(exact) - bound, smallest_normal_));
+    const Levels allowance = expected.allowance + tiny_ + power * two_ulps_;
+    const Real least_ulps = in_ulps(abs(error) - bound, binade(max(abs(exact), smallest_normal_)));
+    const Mask ordinary = (in_ulps(most, power) <= largest_[kUlps].high) &
+                          (most <= largest_[kOverTextbook].high * allowance.textbook) &
+                          (most <= largest_[kOverStrict].high * allowance.strict) &
+                          (only(!(got == exact), abs(got) + abs(exact)) < largest_power_);
+    return {error, allowance.strict, least_ulps, ordinary};
   }
 
-  Deviation compare(const Index& k, Mask counted, Real got, const Expected& expected) {
-    const Real exact = real(expected.value);
-    Real error = only(!(got == exact), got - exact) - low(expected.value);
-    if (any(counted & !(got == exact) & !(abs(got) + abs(exact) < beyond_))) [[unlikely]] {
-      error = error_near_overflow(got, exact, error);
-    }
-    const Real bound = expected.scale * rows_.epsilon() + floor_;
+  [[gnu::noinline]] Deviation compare(Real at, Mask counted, Real got, Exact value, Real scale, Levels allowance) {
+    const Real exact = real(value);
+    const Real error = error_near_overflow(got, exact, plain_error(got, value));
+    const Real bound = fma(scale, rows_.epsilon(), floor_);
     // The exact value may lie across a power of two, so each end of an interval takes the spacing that widens it.
-    const Real signed_low = select(exact < 0.0, -low(expected.value), low(expected.value));
+    const Real signed_low = select(exact < 0.0, -low(value), low(value));
     const Real least_power = leading_power(max(abs(exact) + (signed_low - bound), 0.0));
     const Real most_power = leading_power(abs(exact) + (signed_low + bound));
-    const Levels before_rounding = expected.allowance + tiny_;
-    const Levels allowance = before_rounding + least_power * (4 * format_.unit_roundoff());
+    const Levels allowed = allowance + tiny_ + least_power * two_ulps_;
+    const Levels least_allowed = allowed * (1 - kSlack);
+    const Levels most_allowed = (allowance + tiny_ + most_power * two_ulps_) * (1 + kSlack);
     const Real least = max(abs(error) - bound, 0.0);
     const Real most = abs(error) + bound;
-    const Real least_ulps = in_ulps(least, most_power);
-    const Real most_ulps = in_ulps(most, least_power);
+    if (rows_.observed()) rows_.observe(output_, at, counted, value, bound, allowed.textbook, allowed.strict, error);
 
-    rows_.count(output_, k, counted, least_ulps);
-    if (rows_.observed()) {
-      rows_.observe(output_, k, counted, expected.value, bound, allowance.textbook, allowance.strict, error);
-    }
-    // Few elements of a wide row set a record, and the rest need no division.
-    const Mask ordinary = (most_ulps <= largest_[kUlps].high) &
-                          (most <= largest_[kOverTextbook].high * allowance.textbook) &
-                          (most <= largest_[kOverStrict].high * allowance.strict);
-    if (any(counted & !ordinary)) [[unlikely]] {
-      const Levels most_allowed = (before_rounding + most_power * (4 * format_.unit_roundoff())) * (1 + kSlack);
-      const Levels least_allowed = allowance * (1 - kSlack);
-      const Real at = k.position;
-      largest_[kUlps].update(counted, at, least_ulps, most_ulps);
-      largest_[kOverTextbook].update(counted, at, least / most_allowed.textbook, most / least_allowed.textbook);
-      const Mask worst =
-          largest_[kOverStrict].update(counted, at, least / most_allowed.strict, most / least_allowed.strict);
-      relative_ = select(worst, select(most < kInfinity, least / abs(exact), kInfinity), relative_);
-    }
-    return {error, allowance};
+    largest_[kUlps].update(counted, at, in_ulps(least, most_power), in_ulps(most, least_power));
+    largest_[kOverTextbook].update(counted, at, least / most_allowed.textbook, most / least_allowed.textbook);
+    const Mask worst = largest_[kOverStrict].update(counted, at, least / most_allowed.strict, most / least_allowed.strict);
+    relative_ = select(worst, select(most < kInfinity, least / abs(exact), kInfinity), relative_);
+    return {error, allowed.strict, in_ulps(least, leading_power(exact)), counted};
   }
 
   /// Everything past the format's range counts as the first power of two beyond it.
-  [[nodiscard, gnu::noinline]] Real error_near_overflow(Real got, Real exact, Real plain_error) const {
+  [[nodiscard]] Real error_near_overflow(Real got, Real exact, Real in_range) const {
     const Real clipped = min(max(got, -beyond_), beyond_) - min(max(exact, -beyond_), beyond_);
-    Real error = select((abs(got) < beyond_) & (abs(exact) < beyond_), plain_error, clipped);
+    Real error = select((abs(got) < beyond_) & (abs(exact) < beyond_), in_range, clipped);
     error = select((abs(got) == kInfinity) & (abs(exact) < beyond_ / 4), kInfinity, error);
     const Mask far_enough = select(exact < 0.0, -got, got) >= least_infinite_;
     error = select(abs(exact) == kInfinity, select(far_enough, 0.0, kInfinity), error);
@@ -168,7 +177,11 @@ class Comparer {
 
   Rows& rows_;
   Output output_;
-  Format format_;
+  Column column_;
+  Real smallest_normal_;
+  Real largest_power_;
+  Real two_ulps_;  ///< of 1
+  Real ulps_per_two_;
   Mask regular_;
   Real floor_;
   Levels tiny_;

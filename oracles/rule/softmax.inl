@@ -95,7 +95,8 @@ class Softmax {
 
   /// q expm1(dl). Below 1/16 the series' first dropped term is under 2^-29 of it.
   static Real grown(const Class& c, Real dl) {
-    const Real small = c.q * dl * fma(dl, fma(dl, fma(dl, fma(dl, 1 / 120.0, 1 / 24.0), 1 / 6.0), 0.5), 1.0);
+    const Real square = dl * dl;
+    const Real small = c.q * dl * fma(square, fma(square, 1 / 120.0, fma(dl, 1 / 24.0, 1 / 6.0)), fma(dl, 0.5, 1.0));
     const Mask large = dl > 0.0625;
     return any(large) ? select(large, only(c.live, rough_exp(dl - c.l) - c.q), small) : small;
   }

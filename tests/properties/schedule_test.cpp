@@ -1,0 +1,80 @@
+#include "properties/schedule.hpp"
+
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <set>
+
+#include "properties/sweep.hpp"
+#include "tests/support/hostile.hpp"
+
+namespace ulpgate::properties {
+namespace {
+
+Signature fp32_cross_entropy() { return Signature::plain(op_named("cross_entropy"), kFp32); }
+
+TEST(Schedule, TakesEveryFamilyThroughEveryWidth) {
+  const Schedule schedule(fp32_cross_entropy(), 0, Effort::normal);
+  std::set<std::pair<const Family*, std::size_t>> seen;
+  std::uint64_t logits = 0;
+  for (std::uint64_t number = 0; number < schedule.size(); ++number) {
+    const Recipe recipe = schedule.recipe(number);
+    seen.emplace(recipe.family, recipe.classes);
+    logits += recipe.rows * recipe.classes;
+    ASSERT_GE(recipe.rows, 2U);
+  }
+  EXPECT_GE(logits, 50'000'000U);
+  for (const Family& family : kFamilies) {
+    for (std::size_t classes = 1; classes <= 130; ++classes) EXPECT_TRUE(seen.contains({&family, classes}));
+    for (const std::size_t classes : {255, 4096, 50257, 65537, 262145}) EXPECT_TRUE(seen.contains({&family, classes}));
+  }
+}
+
+TEST(Schedule, ABatchDependsOnItsSeedAndNotOnTheEffort) {
+  const auto batch = [](std::uint64_t seed, Effort effort, std::uint64_t number) {
+    Batch filled = fp32_cross_entropy().blank_batch(1, 1);
+    Schedule(fp32_cross_entropy(), seed, effort).fill(number, filled);
+    return filled;
+  };
+  for (const std::uint64_t number : {0, 30, 200}) {
+    EXPECT_EQ(batch(7, Effort::quick, number), batch(7, Effort::deep, number));
+    EXPECT_NE(batch(7, Effort::quick, number), batch(8, Effort::quick, number));
+  }
+}
+
+TEST(Families, MakeValidCallsWhoseLabelsSumToOne) {
+  Random random(5);
+  for (const Signature& signature : testing::all_signatures()) {
+    for (const Family& family : kFamilies) {
+      Batch batch{signature.op, signature.format};
+      expand({&family, 40, 1 + random.below(20), random.bits(), 4, 1024}, Reduction::none, batch);
+      ASSERT_NO_THROW(batch.validate()) << family.name;
+      for (std::size_t r = 0; r < batch.rows && signature.op->second == Second::labels; ++r) {
+        const auto labels = row_of(batch.second, batch.rows, r);
+        ASSERT_NEAR(std::accumulate(labels.begin(), labels.end(), 0.0), 1, 8 * signature.format->unit_roundoff());
+      }
+    }
+  }
+}
+
+TEST(Sweep, HasEveryRowOnceForEachTarget) {
+  const Signature signature = Signature::plain(op_named("cross_entropy"), kBf16);
+  const Sweep sweep(signature);
+  Batch batch = signature.blank_batch(1, 1);
+  sweep.fill(0, batch);
+  ASSERT_EQ(sweep.size() * batch.rows, std::uint64_t{2} << 32U);
+  Random random(6);
+  for (int count = 0; count < 200; ++count) {
+    const std::uint64_t place = random.bits() >> 31U;
+    sweep.fill(place / batch.rows, batch);
+    const std::size_t row = place % batch.rows;
+    EXPECT_EQ(batch.targets[row], static_cast<std::int64_t>(place >> 32U));
+    for (const unsigned k : {0U, 1U}) {
+      const auto logit = static_cast<double>(std::bit_cast<BFloat16>(static_cast<std::uint16_t>(place >> (16 * k))));
+      EXPECT_TRUE(std::isnan(logit) ? std::isnan(batch.logits[2 * row + k]) : batch.logits[2 * row + k] == logit);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ulpgate::properties

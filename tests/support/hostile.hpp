@@ -1,0 +1,55 @@
+// Seeded hostile batches: the input families, and rows of wild numbers that no family makes.
+#pragma once
+
+#include <cstdlib>
+#include <string>
+
+#include "properties/recipe.hpp"
+
+namespace ulpgate::testing {
+
+/// `./dev test --full` asks for the long forms.
+inline bool full_effort() { return std::getenv("ULPGATE_FULL") != nullptr; }  // NOLINT(concurrency-mt-unsafe)
+
+inline Batch hostile_batch(const Signature& signature, properties::Random& random, std::size_t rows, std::size_t classes) {
+  using properties::kFamilies;
+  Batch batch{signature.op, signature.format};
+  const properties::Recipe recipe{&kFamilies[random.below(kFamilies.size())], rows, classes, random.bits(),
+                                  random.pick({0.1, 1.0, 4.0, 30.0, 300.0}), random.pick({1.0, 1024.0, 0x1p-10})};
+  expand(recipe, Reduction::none, batch);
+  if (!random.one_in(4)) return batch;
+  const Format& format = *signature.format;
+  const auto wild = [&] { return random.sign() * random.log_uniform(format.ulp(0), format.largest() / 2); };
+  for (std::size_t count = 0; count < rows; ++count) {
+    batch.logits[random.below(batch.logits.size())] = wild();
+    if (signature.op->second == Second::teacher) batch.second[random.below(batch.second.size())] = wild();
+    if (random.one_in(4)) batch.upstream[random.below(batch.upstream.size())] = wild();
+  }
+  batch.round();
+  return batch;
+}
+
+inline Outputs zero_outputs(const Signature& signature, const Batch& batch) {
+  return {std::vector<double>(signature.output_size(kValue, batch)), std::vector<double>(signature.output_size(kGradient, batch))};
+}
+
+/// Every op in every format, and StableMax's.
+inline std::vector<Signature> all_signatures() {
+  std::vector<Signature> signatures;
+  for (const Op& op : kOps) {
+    for (const Format* format : kFormats) {
+      signatures.push_back(Signature::plain(op, *format));
+      if (op.shape == Shape::per_class || op.second == Second::target) {
+        signatures.push_back(Signature::plain(op, *format));
+        signatures.back().stablemax = true;
+      }
+    }
+  }
+  return signatures;
+}
+
+inline std::string name_of(const Signature& signature) {
+  return std::string(signature.op->name) + " " + std::string(signature.format->name) + (signature.stablemax ? " stablemax" : "");
+}
+
+}  // namespace ulpgate::testing
