@@ -1,0 +1,43 @@
+"""End-to-end tests of the command line. ULPGATE_BUILD names the build folder; ULPGATE_FULL=1 adds seeds."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+pytest.register_assert_rewrite("program")
+
+from program import BUILD, command, environment  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Runs each test in an empty folder, with a cache of its own and the built program first on the path."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", str(BUILD / "bin"), prepend=os.pathsep)
+
+
+@pytest.fixture
+def start():
+    """Starts the program in the background, and ends it with the test at the latest."""
+    started = []
+
+    def start(*words, variant=None, stderr=subprocess.DEVNULL):
+        process = subprocess.Popen(
+            command(*words),
+            env=environment(variant),
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            # A shell's background jobs inherit an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+        process.stdout.close()

@@ -1,0 +1,138 @@
+"""Runs the built program, and reads what it reports."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(os.environ.get("ULPGATE_BUILD", Path(__file__).parents[2] / "build")).resolve()
+PLUGINS = BUILD / "test-plugins"
+NUMERIC = PLUGINS / "numeric.so"
+UNRULY = PLUGINS / "unruly.so"
+PLAIN_C = PLUGINS / "plain_c.so"
+EXAMPLE = PLUGINS / "my_cross_entropy.so"
+
+FULL = os.environ.get("ULPGATE_FULL") == "1"
+OPS = ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy", "distillation", "kl_divergence"]
+DTYPES = ["fp64", "fp32", "bf16", "fp16"]
+PASSED, FINDINGS, BAD_INPUT, UNCHECKED = range(4)
+
+QUICK_FP32 = "--op cross_entropy --dtype fp32 --effort quick"
+PAPER_EXAMPLE = "--op cross_entropy --dtype fp32 --logits=9,-9,-9 --target 0"
+
+# Only ends a test that is stuck.
+PATIENCE_SECONDS = 600
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out, parse_constant=_no_json)
+
+    @property
+    def results(self):
+        return self.json["results"]
+
+    @property
+    def result(self):
+        (result,) = self.results
+        return result
+
+    @property
+    def again(self):
+        """The commands that the report offers for seeing its findings again."""
+        return re.findall(r"^ +again: (.*)$", self.out, re.MULTILINE)
+
+    def assert_refused(self, *causes):
+        assert self.status == BAD_INPUT, self.out + self.err
+        assert self.out == ""
+        assert self.err.startswith("ulpgate: ")
+        assert len(self.err.splitlines()) <= 3
+        for cause in causes:
+            assert cause in self.err
+
+
+def _no_json(word):
+    raise ValueError(f"{word} is not JSON")
+
+
+def command(*words):
+    """A string is split as a shell would split it; a path is one word."""
+    line = [str(BUILD / "bin" / "ulpgate")]
+    for word in words:
+        line += shlex.split(word) if isinstance(word, str) else [str(word)]
+    return line
+
+
+def environment(variant):
+    return {**os.environ, "ULPGATE_TEST_VARIANT": variant or "sound"}
+
+
+def _run(line, variant):
+    done = subprocess.run(
+        line, env=environment(variant), capture_output=True, errors="replace", timeout=PATIENCE_SECONDS, check=False
+    )
+    return Run(done.returncode, done.stdout, done.stderr)
+
+
+def ulpgate(*words, variant=None):
+    return _run(command(*words), variant)
+
+
+def shell(line, variant=None):
+    return _run(["bash", "-c", line], variant)
+
+
+def check(*words, variant=None):
+    """A quick check that answers in JSON."""
+    return ulpgate("check", *words, "--effort quick --json -", variant=variant)
+
+
+def explain(*words, variant=None):
+    return ulpgate("explain", *words, "--json -", variant=variant)
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text(), parse_constant=_no_json)
+
+
+def findings(result, level=None):
+    """The kind and output of each finding."""
+    return {(f["kind"], f["output"]) for f in result["findings"] if level in (None, f["level"])}
+
+
+def kinds(result, level=None):
+    return {kind for kind, _ in findings(result, level)}
+
+
+def finding(result, kind, output):
+    matches = [f for f in result["findings"] if (f["kind"], f["output"]) == (kind, output)]
+    assert len(matches) == 1, findings(result)
+    return matches[0]
+
+
+def numbers(coded):
+    """Undoes a witness's run-length coding."""
+    runs = (item if isinstance(item, dict) else {"repeat": 1, "value": item} for item in coded)
+    return [float(run["value"]) for run in runs for _ in range(run["repeat"])]
+
+
+def untimed(results):
+    return [{key: value for key, value in result.items() if key != "timings"} for result in results]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.005)
+    return condition()

@@ -1,0 +1,143 @@
+"""What a blind check says of the built-in implementations."""
+
+import pytest
+from program import (
+    DTYPES,
+    FINDINGS,
+    FULL,
+    OPS,
+    PASSED,
+    check,
+    finding,
+    findings,
+    kinds,
+    numbers,
+    read_json,
+    shell,
+    ulpgate,
+)
+
+SEEDS = range(20 if FULL else 1)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize(("name", "level"), [("fixed", "strict"), ("standard", "textbook")])
+def test_passes_in_every_format(name, level, op, seed):
+    run = check(name, "--op", op, "--level", level, "--seed", seed)
+    assert [(r["dtype"], r["status"], r["findings"]) for r in run.results] == [(dtype, "pass", []) for dtype in DTYPES]
+    assert all(result["logits_checked"] > 1e7 for result in run.results)
+    assert run.status == PASSED
+
+
+@pytest.mark.parametrize(("dtype", "cliff"), [("bf16", 5.5), ("fp32", 16.6), ("fp64", 36.7)])
+def test_standard_cross_entropy_collapses_at_the_papers_cliff(dtype, cliff):
+    run = check("standard --op cross_entropy --dtype", dtype)
+    assert run.status == FINDINGS
+    assert run.result["collapse_margin"] == pytest.approx(cliff, abs=0.1)
+    assert {("collapse", "gradient"), ("zero-sum", "gradient")} <= findings(run.result, "strict")
+    assert not findings(run.result, "textbook")
+    assert [(c["classes"], c["target"]) for c in run.result["cliffs"]] == [(2, 0), (1000, 0), (1000, 500), (1000, 999)]
+
+
+def test_fixed_has_no_cliff():
+    assert check("fixed --op cross_entropy --dtype fp32").result["collapse_margin"] is None
+
+
+def test_standard_distillation_cancels():
+    result = check("standard --op distillation --dtype fp32").result
+    assert ("cancellation", "gradient") in findings(result)
+    assert result["noise_floor"] > 0
+
+
+def test_upcasting_only_moves_the_cliff():
+    result = check("upcast --op cross_entropy --dtype fp32").result
+    assert result["collapse_margin"] == pytest.approx(36.7, abs=0.1)
+    assert kinds(result) == {"collapse", "zero-sum"}
+
+
+def test_subtracting_the_mean_does_not_mend_the_collapse():
+    assert ("collapse", "gradient") in findings(check("zero-sum --op cross_entropy --dtype fp32").result)
+
+
+def test_stablemax_is_judged_by_its_own_definition_and_says_so():
+    run = ulpgate("check stablemax --op softmax --dtype fp32 --effort quick --level textbook --json result.json")
+    assert run.status == PASSED
+    assert "StableMax is not softmax" in run.out
+    assert read_json("result.json")["results"][0]["definition"] == "stablemax"
+    # s(2) = 3 and s(-1) = 1/2
+    exact = ulpgate("explain stablemax --op softmax --logits=2,-1 --json -").json["value"]["exact"]
+    assert [float(x) for x in exact] == [6 / 7, 1 / 7]
+
+
+def gap(logits):
+    return max(logits) - min(logits)
+
+
+def test_the_faults_of_the_papers_cross_entropy_are_found():
+    result = check("paper --op cross_entropy --dtype fp32").result
+    masked = finding(result, "mask", "gradient")
+    assert masked["got"] == "nan"
+    assert "-inf" in masked["witness"]["logits"]
+
+    # It shifts by the target's logit, so a hopeless target rounds the other classes' gaps away.
+    witness = finding(result, "accuracy", "gradient")["witness"]
+    logits = numbers(witness["logits"])
+    assert logits[witness["target"][0]] == min(logits)
+    assert gap(logits) > 100
+
+
+def test_the_faults_of_the_papers_distillation_are_found():
+    result = check("paper --op distillation --dtype fp32").result
+    masked = finding(result, "mask", "gradient")
+    assert masked["got"] == "nan"
+    assert "-inf" in masked["witness"]["logits"] + masked["witness"]["teacher"]
+
+    sharp = finding(result, "non-finite", "gradient")
+    assert sharp["got"] == "nan"
+    assert 87 < gap(numbers(sharp["witness"]["teacher"])) < float("inf")
+
+
+@pytest.mark.parametrize(
+    ("op", "call", "kind"),
+    [
+        ("cross_entropy", "--logits=3,-inf,-inf --target 0", "mask"),
+        ("cross_entropy", "--logits=0.1,0.7,-10000 --target 2", "accuracy"),
+        ("distillation", "--logits=0,0 --teacher=0,-120", "non-finite"),
+    ],
+)
+def test_the_papers_known_faults_get_their_kinds(op, call, kind):
+    run = ulpgate("explain paper --json - --op", op, call)
+    assert (kind, "gradient") in findings(run.json, "textbook")
+
+
+def test_the_papers_distillation_fails_on_a_shared_mask():
+    run = ulpgate("explain paper --json - --op distillation --logits=1,2,-inf --teacher=1,2,-inf")
+    assert "nan" in run.json["gradient"]["got"]
+    assert ("mask", "gradient") in findings(run.json)
+
+
+@pytest.mark.parametrize("op", ["cross_entropy", "distillation"])
+def test_the_papers_witnesses_are_small_and_come_back(op):
+    run = ulpgate("check paper --dtype fp32 --effort quick --json result.json --op", op)
+    found = read_json("result.json")["results"][0]["findings"]
+    replayed = ulpgate("replay paper result.json --json -").results
+    assert found
+    for original, replay, line in zip(found, replayed, run.again, strict=True):
+        assert original["witness"]["rows"] == 1
+        assert original["witness"]["classes"] <= 4
+        explained = shell(line + " --json -").json
+        assert explained["input"] == original["witness"]
+        for again in (replay, explained):
+            same = finding(again, original["kind"], original["output"])
+            assert (same["got"], same["exact"]) == (original["got"], original["exact"])
+    assert ulpgate("replay fixed result.json").status == PASSED
+
+
+def test_list_names_each_implementation_with_its_ops():
+    run = ulpgate("list --json list.json")
+    listed = {entry["name"]: entry for entry in read_json("list.json")["implementations"]}
+    assert run.status == PASSED
+    assert {"standard", "upcast", "paper", "fixed", "zero-sum", "stablemax", "onednn"} <= listed.keys()
+    assert listed["fixed"]["ops"] == listed["standard"]["ops"] == dict.fromkeys(OPS, DTYPES)
+    assert [line.split()[0] for line in run.out.splitlines() if line[:1].strip()] == list(listed)

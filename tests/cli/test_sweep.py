@@ -1,0 +1,72 @@
+"""Thin shards of exhaustive sweeps."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from program import EXAMPLE, FINDINGS, PASSED, explain, findings, read_json, ulpgate, untimed, wait_until
+
+# Thick enough for progress to be saved before the end.
+RESUMABLE = "sweep standard --op cross_entropy --dtype bf16 --shard 1/250"
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp32"])
+def test_fixed_passes(dtype):
+    run = ulpgate("sweep fixed --op cross_entropy --shard 1/2000 --json - --dtype", dtype)
+    assert (run.status, run.result["findings"]) == (PASSED, [])
+    # Two logits in each of 2^32 rows, for two targets, less the few rows that have no agreed answer.
+    assert run.result["logits_checked"] == pytest.approx(2**34 / 2000, rel=0.01)
+
+
+def test_the_largest_error_is_that_of_the_row_it_names():
+    run = ulpgate("sweep standard --op cross_entropy --dtype bf16 --shard 1/2000 --json -")
+    assert run.status == FINDINGS
+    assert ("collapse", "gradient") in findings(run.result)
+    assert run.result["collapse_margin"] == pytest.approx(5.55, abs=0.05)
+    statistics = run.result["statistics"]["gradient"]
+    row = statistics["max_ulp_at"]
+    alone = explain("standard --op cross_entropy --dtype bf16", f"'--logits={row['logits']}' --target", *row["target"])
+    assert max(alone.json["gradient"]["ulp"]) == pytest.approx(statistics["max_ulp"], rel=1e-4)
+
+
+def kill_once_saved(process):
+    assert wait_until(Path("state.json").exists)
+    process.kill()
+    process.wait()
+
+
+def test_a_killed_sweep_resumes_and_gives_the_same_result(start):
+    kill_once_saved(start(RESUMABLE, "--state state.json"))
+    (partial,) = read_json("state.json")["results"]
+    ulpgate("report state.json").assert_refused("state.json", "unfinished")
+
+    resumed = ulpgate(RESUMABLE, "--state state.json --json -")
+    assert "Resuming at" in resumed.err
+    assert 0 < partial["logits_checked"] < resumed.result["logits_checked"]
+    assert untimed(resumed.results) == untimed(ulpgate(RESUMABLE, "--json -").results)
+    assert not Path("state.json").exists()
+    assert os.listdir("cache/ulpgate") == []
+
+
+def test_progress_is_not_resumed_by_another_sweep_or_by_rebuilt_code(start):
+    shutil.copy(EXAMPLE, "mine.so")
+    line = "sweep ./mine.so --op cross_entropy --dtype fp32 --state state.json"
+    kill_once_saved(start(line, "--shard 1/100"))
+    ulpgate(line, "--shard 2/100").assert_refused("state.json", "--restart")
+    os.utime("mine.so", (0, 0))
+    ulpgate(line, "--shard 1/100").assert_refused("state.json", "--restart")
+    restarted = ulpgate(line, "--shard 1/2000 --restart")
+    assert restarted.status == FINDINGS
+    assert "Resuming" not in restarted.err
+
+
+def test_a_file_that_holds_no_progress_is_left_alone():
+    Path("state.json").write_text("precious")
+    ulpgate(RESUMABLE, "--state state.json").assert_refused("state.json")
+    assert Path("state.json").read_text() == "precious"
+
+
+def test_the_result_is_not_lost_when_it_is_sent_to_the_state_file():
+    run = ulpgate("sweep fixed --op cross_entropy --dtype bf16 --shard 1/2000 --state same.json --json same.json")
+    run.assert_refused("same.json")
