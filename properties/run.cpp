@@ -83,10 +83,11 @@ class Run {
       summary->counts.probes.cliffs = {{2, 0, least_lost_margin(signature_, batch, examination.outcome.outputs)}};
     }
     if (signature_.reduction != Reduction::none && batch.rows > 1) {
-      const std::uint64_t checked = summary->counts.logits_checked;
+      Result& counts = summary->counts;
+      const std::pair counted(counts.logits_checked, counts.logits_outside_rule);
       const std::size_t alone = source_.rows_called_alone(batch);
       for (std::size_t r = 0; r < std::min(batch.rows, alone) && add(batch.slice(r, 1), r);) ++r;
-      summary->counts.logits_checked = checked;
+      std::tie(counts.logits_checked, counts.logits_outside_rule) = counted;
     }
     return summary;
   }

@@ -42,11 +42,12 @@ void Summary::add(const Signature& signature, const Batch& batch, const Examinat
   }
   if (ending == Ending::unsupported) {
     counts.logits_unsupported += batch.logits.size();
-    counts.unsupported = fmt::format("{} x {}: {}", batch.rows, batch.classes, outcome.detail);
+    counts.unsupported = fmt::format("rows of {} classes: {}", batch.classes, outcome.detail);
   }
   if (ending != Ending::returned) return;
 
   counts.logits_checked += judgement.judged_rows * batch.classes;
+  counts.logits_outside_rule += (batch.rows - judgement.judged_rows) * batch.classes;
   maxima = standings.bars = judgement.maxima;
   std::map<std::size_t, std::shared_ptr<const Leader>> copies;
   for (const Output output : kOutputs) {

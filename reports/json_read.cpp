@@ -139,6 +139,7 @@ Result read_result(const Json& json) {
   for (const auto& [key, field] : kTextKeys) result.*field = json.contains(key) ? text(json, key) : "";
   result.logits_checked = count(json, "logits_checked");
   result.logits_unsupported = count(json, "logits_unsupported");
+  result.logits_outside_rule = count(json, "logits_outside_rule");
   result.repeatable = json.at("repeatable");
   for (const char* key : {"findings", "allowed"}) {
     for (const Json& finding : list(json, key)) result.findings.push_back(read_finding(finding));

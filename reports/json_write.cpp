@@ -133,6 +133,7 @@ Json result_json(const Result& result) {
   }
   json.update({{"logits_checked", result.logits_checked},
                {"logits_unsupported", result.logits_unsupported},
+               {"logits_outside_rule", result.logits_outside_rule},
                {"max_ulp", number(result.max_ulp())},
                {"repeatable", result.repeatable},
                {"findings", Json::array()},

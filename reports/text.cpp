@@ -96,11 +96,12 @@ std::string statistics_text(const Result& result) {
     const auto percentile = [&](double share) {
       return rough(std::min(histogram.percentile(share), std::max(statistics.maximum[kUlps].value, 0.5)));
     };
+    const double ulps = statistics.maximum[kUlps].value;
+    const double over_strict = statistics.maximum[kOverStrict].value;
     text += labelled(kOutputNames[output],
-                     fmt::format("ULP: half within {}, 99% within {}, largest {}.  Error over allowance: {} textbook, {} strict",
-                                 percentile(0.5), percentile(0.99),
-                                 rough(statistics.maximum[kUlps].value), rough(statistics.maximum[kOverTextbook].value),
-                                 rough(statistics.maximum[kOverStrict].value)));
+                     fmt::format("error over allowance: {} textbook, {} strict.  ULP: half within {}, 99% within {}, largest {}",
+                                 rough(statistics.maximum[kOverTextbook].value), rough(over_strict), percentile(0.5), percentile(0.99), rough(ulps)));
+    if (ulps > 1e4 && over_strict <= 1) text += labelled("", "(ULP counts are huge where the exact answer cancels or underflows: the allowance decides)");
     if (result.plan.command == "sweep" && statistics.worst_row) text += labelled("", "largest at " + describe(*statistics.worst_row));
   }
   return text;
@@ -135,8 +136,11 @@ std::string notes_text(const Result& result) {
   note(result.signature && !result.signature->has(kGradient), "it has no gradient, so only its value was checked");
   note(!result.repeatable, "repeated calls gave different bits");
   note(!result.cut_short.empty(), result.cut_short);
+  note(!result.plan.file.empty() && result.logits_outside_rule > 0,
+       fmt::format("{} logits were not checked: in this format their rows are all -inf, hold +inf or span more than the "
+                   "largest number", result.logits_outside_rule));
   note(result.logits_unsupported > 0,
-       fmt::format("{} logits were not checked: it declines shapes such as {}", result.logits_unsupported, result.unsupported));
+       fmt::format("{} logits were not checked: it declines some shapes, such as {}", result.logits_unsupported, result.unsupported));
   return text;
 }
 
@@ -158,7 +162,7 @@ std::string policies_text(const Probes& probes) {
 
 std::string result_text(const Result& result) {
   const std::string head = headline(result);
-  if (result.status() == Status::unavailable) return head + labelled("reason", result.unchecked());
+  if (result.status() == Status::unavailable) return head + labelled("reason", result.unchecked()) + findings_text(result);
   if (result.plan.command == "replay") return head + labelled("witness", result.plan.file) + findings_text(result);
   return head + findings_text(result) + probes_text(result.probes) + statistics_text(result) +
          policies_text(result.probes) + notes_text(result) + coverage_text(result);
@@ -171,6 +175,8 @@ std::string summary_text(const std::vector<Result>& results) {
   const auto strict_only = count([](const Result& r) { return findings_at(r, Level::textbook) == 0 && findings_at(r, Level::strict) > 0; });
   const auto limit_only = with_status(Status::fail) - textbook - strict_only;
   std::string text = fmt::format("{}: {} passed", counted(std::ssize(results), "check"), with_status(Status::pass));
+  const auto in_part = count([](const Result& r) { return r.status() == Status::pass && r.logits_unsupported > 0; });
+  if (in_part > 0) text += fmt::format(" ({} with some shapes declined)", in_part);
   if (textbook > 0) text += fmt::format(", {} failed textbook", textbook);
   if (strict_only > 0) text += fmt::format(", {} failed only strict", strict_only);
   if (limit_only > 0) text += fmt::format(", {} failed only --max-ulp", limit_only);

@@ -14,3 +14,10 @@ target_link_libraries(ulpgate PRIVATE inputs properties reports runner CLI11::CL
 install(TARGETS ulpgate)
 
 add_subdirectory(implementations)
+
+# The Python worker, for a program that pip did not install.
+if(NOT SKBUILD)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/lib/ulpgate/python SYMBOLIC)
+  install(DIRECTORY python DESTINATION lib/ulpgate FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+endif()

@@ -148,6 +148,7 @@ struct Result {
   std::string replacement;    ///< a function that the user can call instead
   std::uint64_t logits_checked = 0;
   std::uint64_t logits_unsupported = 0;
+  std::uint64_t logits_outside_rule = 0;  ///< in rows that have no agreed answer
   bool repeatable = true;  ///< whether repeated calls gave the same bits
   PerOutput<Statistics> statistics;
   Probes probes;

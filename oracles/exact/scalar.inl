@@ -10,6 +10,7 @@ struct Mask {
 
 inline Mask operator&(Mask a, Mask b) { return a.set && b.set; }
 inline Mask operator!(Mask a) { return !a.set; }
+inline bool all(Mask a) { return a.set; }
 inline bool any(Mask a) { return a.set; }
 inline Mask is_nan(Real x) { return std::isnan(x); }
 inline Real fma(Real a, Real b, Real c) { return a * b + c; }
@@ -53,6 +54,7 @@ class ScalarRow {
   }
   static Index single() { return {nullptr, 0, 0}; }
 
+  [[nodiscard]] Real classes() const { return static_cast<Real>(trial_.batch.classes); }
   [[nodiscard]] std::size_t size() const { return grouped_.groups.size(); }
   static Real load(Column column, const Index& k) { return k.group->inputs[column]; }
   [[nodiscard]] Real per_row(Column column) const { return columns_of(trial_)[column][row_]; }
@@ -69,7 +71,7 @@ class ScalarRow {
     write(errors_, static_cast<double>(x));
   }
 
-  void count(Output output, const Index& k, Mask counted, Real ulps) {
+  void count(Output output, const Index& k, Real ulps, Mask counted = true) {
     const auto edge = static_cast<double>(std::clamp<Real>(std::isnan(ulps) ? 0 : ulps, 0.5, 0x1p62));
     const auto bucket = static_cast<std::size_t>(std::ilogb(std::nextafter(edge, 0)) + 2);
     if (counted.set) histograms[output].counts.at(bucket) += k.count();
@@ -102,16 +104,31 @@ class ExactSum {
   Exact sum_{0.0};
 };
 
-inline Real real_of(const Exact& x) { return real(x); }
-
-class ExactArray {
+template <class Number>
+class Array {
  public:
-  explicit ExactArray(const ScalarRow& row) { values_.reserve(row.size()); }
+  explicit Array(const ScalarRow& row) { values_.reserve(row.size()); }
   /// In order.
-  void set(const Index& /*k*/, const Exact& x) { values_.emplace_back(x, real_of(x)); }
-  [[nodiscard]] const Exact& get(const Index& k) const { return values_[k.number].first; }
-  [[nodiscard]] Real real(const Index& k) const { return values_[k.number].second; }
+  void set(const Index& /*k*/, const Number& x) { values_.push_back(x); }
+  [[nodiscard]] const Number& get(const Index& k) const { return values_[k.number]; }
 
  private:
-  std::vector<std::pair<Exact, Real>> values_;
+  std::vector<Number> values_;
+};
+
+using RealArray = Array<Real>;
+
+inline Real real_of(const Exact& x) { return real(x); }
+
+class ExactArray : public Array<Exact> {
+ public:
+  explicit ExactArray(const ScalarRow& row) : Array(row), reals_(row) {}
+  void set(const Index& k, const Exact& x) {
+    Array::set(k, x);
+    reals_.set(k, real_of(x));
+  }
+  [[nodiscard]] Real real(const Index& k) const { return reals_.get(k); }
+
+ private:
+  RealArray reals_;
 };

@@ -5,11 +5,8 @@ class Counter {
  public:
   explicit Counter(Histogram* histogram) : histogram_(histogram) {}
 
-  void add(Mask counted, Real ulps) {
-    select(counted, min(ulps, kLastEdge), 2 * kLastEdge).store(queue_.data() + queued_);
-    queued_ += kLanes;
-    if (queued_ == queue_.size()) [[unlikely]] flush();
-  }
+  void add(Real ulps) { push(min(ulps, kLastEdge)); }
+  void add(Real ulps, Mask counted) { push(select(counted, select(ulps > kLastEdge, kLastEdge, ulps), 2 * kLastEdge)); }
 
   [[gnu::noinline]] void flush() {
     const std::size_t size = std::exchange(queued_, 0);
@@ -43,6 +40,12 @@ class Counter {
   }
 
  private:
+  void push(Real ulps) {
+    const std::size_t at = std::exchange(queued_, queued_ + kLanes);
+    ulps.store(queue_.data() + at);
+    if (at + kLanes == kQueue) [[unlikely]] flush();
+  }
+
   static constexpr std::size_t kQueue = 512;
   static constexpr double kLastEdge = 0x1p62;
   static constexpr std::uint8_t kSkipped = Histogram::kBuckets;

@@ -19,7 +19,6 @@ class Lanes {
         length_(lane_per_row_ ? batch_.classes * kLanes : (batch_.classes + kLanes - 1) / kLanes * kLanes),
         whole_(lane_per_row_ ? length_ : batch_.classes / kLanes * kLanes),
         counters_{Counter(histogram(kValue)), Counter(histogram(kGradient))} {
-    if (workspace().size() < kScratchArrays * length_ + kLanes) workspace().resize(kScratchArrays * length_ + kLanes);
     for (std::size_t c = 0; c < kColumns; ++c) widths_[c] = columns_[c].size() / batch_.rows;
   }
 
@@ -29,8 +28,7 @@ class Lanes {
     const std::size_t step = lane_per_row_ ? kLanes : 1;
     for (first_ = 0; first_ < measurement_.rows.size(); first_ += step) {
       count_ = std::min(step, measurement_.rows.size() - first_);
-      const auto address = reinterpret_cast<std::uintptr_t>(workspace().data());
-      next_scratch_ = workspace().data() + (-address / sizeof(double)) % kLanes;
+      next_scratch_ = workspace(kScratchArrays * length_);
       for (std::size_t c = 0; c < kColumns; ++c) {
         if (widths_[c] == batch_.classes) lay_out(static_cast<Column>(c));
       }
@@ -42,10 +40,10 @@ class Lanes {
   template <class Visit>
   [[gnu::flatten]] void each(Visit visit) const {
     const Real step = lane_per_row_ ? 1.0 : static_cast<double>(kLanes);
-    const Real classes = static_cast<double>(batch_.classes);
-    Real position = lane_per_row_ ? Real(0.0) : lane_numbers();
+    const Real end_position = classes();
+    Real position = lane_per_row_ ? Real(0.0) : Real::lane_numbers();
     for (std::size_t offset = 0, end = length_; offset < end; offset += kLanes, position = position + step) {
-      visit(Index{offset, position, position < classes});
+      visit(Index{offset, position, position < end_position});
     }
   }
 
@@ -66,11 +64,12 @@ class Lanes {
     });
   }
 
+  [[nodiscard]] Real classes() const { return static_cast<double>(batch_.classes); }
   [[nodiscard]] bool lane_per_row() const { return lane_per_row_; }
-  [[nodiscard]] Mask first_lane_of_row() const { return lane_numbers() < static_cast<double>(count_); }
-  [[nodiscard]] Mask active() const { return lane_numbers() < static_cast<double>(lane_per_row_ ? count_ : kLanes); }
-  [[nodiscard]] Real total(Real x) const { return lane_per_row_ ? x : Real(hn::SumOfLanes(Doubles{}, x.v)); }
-  [[nodiscard]] Real largest(Real x) const { return lane_per_row_ ? x : Real(hn::MaxOfLanes(Doubles{}, x.v)); }
+  [[nodiscard]] Mask first_lane_of_row() const { return Real::lane_numbers() < static_cast<double>(count_); }
+  [[nodiscard]] Mask active() const { return Real::lane_numbers() < static_cast<double>(lane_per_row_ ? count_ : kLanes); }
+  [[nodiscard]] Real total(Real x) const { return lane_per_row_ ? x : Real(x.sum_of_lanes()); }
+  [[nodiscard]] Real largest(Real x) const { return lane_per_row_ ? x : Real(x.max_of_lanes()); }
 
   /// Calls `write(row's errors, row's lane of x)`.
   template <class Write>
@@ -82,7 +81,8 @@ class Lanes {
   /// Room for one number a class, until the next group.
   double* scratch() { return std::exchange(next_scratch_, next_scratch_ + length_); }
 
-  void count(Output output, const Index& /*k*/, Mask counted, Real ulps) { counters_[output].add(counted, ulps); }
+  void count(Output output, const Index& /*k*/, Real ulps) { counters_[output].add(ulps); }
+  void count(Output output, const Index& /*k*/, Real ulps, Mask counted) { counters_[output].add(ulps, counted); }
 
   [[nodiscard]] bool observed() const { return measurement_.recording != nullptr; }
 
@@ -100,14 +100,17 @@ class Lanes {
   }
 
  private:
-  static constexpr std::size_t kWidestTransposed = 48;
-  static constexpr std::size_t kScratchArrays = kColumns + 6;  // a pair has three arrays of double-doubles
+  static constexpr std::size_t kWidestTransposed = 96;
+  static constexpr std::size_t kScratchArrays = kColumns + 14;  // a pair has five exact arrays and four others
 
-  static std::vector<double>& workspace() {
-    thread_local std::vector<double> doubles;
-    return doubles;
+  /// Left untouched, so that only the arrays which an op uses take memory.
+  static double* workspace(std::size_t size) {
+    thread_local hwy::AlignedFreeUniquePtr<double[]> doubles;  // NOLINT(modernize-avoid-c-arrays)
+    thread_local std::size_t capacity = 0;
+    if (size > capacity) doubles = hwy::AllocateAligned<double>(capacity = size);
+    if (!doubles) throw std::bad_alloc();
+    return doubles.get();
   }
-  static Real lane_numbers() { return hn::Iota(Doubles{}, 0); }
   static std::array<double, kLanes> spill(Real x) {
     std::array<double, kLanes> lanes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     x.store(lanes.data());
@@ -172,4 +175,14 @@ class Sum {
 
  private:
   Real sum_;
+};
+
+class RealArray {
+ public:
+  explicit RealArray(Lanes& rows) : values_(rows.scratch()) {}
+  void set(const Index& k, Real x) { x.store(values_ + k.offset); }
+  [[nodiscard]] Real get(const Index& k) const { return Real::load(values_ + k.offset); }
+
+ private:
+  double* values_;
 };

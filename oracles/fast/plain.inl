@@ -29,20 +29,14 @@ class ExactSum {
     const Twofold next = two_sum(sum_.high, x);
     sum_ = {next.high, sum_.low + next.low};
   }
-  /// Adding up to eight lanes costs 3u more, which the margin in kEpsilon covers.
+  /// Adding up to 16 lanes costs 4u more, which the margin in kEpsilon covers.
   [[nodiscard]] Real total(const Lanes& rows) const { return rows.total(sum_.high + sum_.low); }
 
  private:
   Twofold sum_;
 };
 
-class ExactArray {
- public:
-  explicit ExactArray(Lanes& rows) : values_(rows.scratch()) {}
-  void set(const Index& k, Real x) { x.store(values_ + k.offset); }
-  [[nodiscard]] Real get(const Index& k) const { return Real::load(values_ + k.offset); }
+struct ExactArray : RealArray {
+  explicit ExactArray(Lanes& rows) : RealArray(rows) {}
   [[nodiscard]] Real real(const Index& k) const { return get(k); }
-
- private:
-  double* values_;
 };

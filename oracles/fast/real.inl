@@ -1,55 +1,78 @@
-// Highway's vectors of doubles, with operators.
+// Highway's vectors of doubles, with operators. They come in pairs: the rule's chains of dependent operations are long,
+// and two side by side keep a processor's pipelines far fuller than it manages across iterations.
 
 using Doubles = hn::ScalableTag<double>;
 using Integers = hn::RebindToSigned<Doubles>;
-inline constexpr std::size_t kLanes = hn::MaxLanes(Doubles{});
+inline constexpr std::size_t kHalf = hn::MaxLanes(Doubles{});
+inline constexpr std::size_t kLanes = 2 * kHalf;
 
 struct Mask {
-  hn::Mask<Doubles> bits;
+  hn::Mask<Doubles> l;
+  hn::Mask<Doubles> r;
 };
 
 struct Real {
-  Real(hn::Vec<Doubles> lanes) : v(lanes) {}     // NOLINT(google-explicit-constructor)
-  Real(double x) : v(hn::Set(Doubles{}, x)) {}  // NOLINT(google-explicit-constructor)
+  Real(hn::Vec<Doubles> left, hn::Vec<Doubles> right) : l(left), r(right) {}
+  Real(double x) : l(hn::Set(Doubles{}, x)), r(l) {}  // NOLINT(google-explicit-constructor)
 
-  static Real load(const double* from) { return hn::LoadU(Doubles{}, from); }
-  void store(double* to) const { hn::StoreU(v, Doubles{}, to); }
+  static Real load(const double* from) { return {hn::LoadU(Doubles{}, from), hn::LoadU(Doubles{}, from + kHalf)}; }
+  static Real lane_numbers() { return {hn::Iota(Doubles{}, 0), hn::Iota(Doubles{}, kHalf)}; }
+  void store(double* to) const {
+    hn::StoreU(l, Doubles{}, to);
+    hn::StoreU(r, Doubles{}, to + kHalf);
+  }
+  [[nodiscard]] double sum_of_lanes() const { return hn::GetLane(hn::SumOfLanes(Doubles{}, hn::Add(l, r))); }
+  [[nodiscard]] double max_of_lanes() const { return hn::GetLane(hn::MaxOfLanes(Doubles{}, hn::Max(l, r))); }
 
-  hn::Vec<Doubles> v;
+  hn::Vec<Doubles> l;
+  hn::Vec<Doubles> r;
 };
 
-inline Mask operator&(Mask a, Mask b) { return {hn::And(a.bits, b.bits)}; }
-inline Mask operator!(Mask a) { return {hn::Not(a.bits)}; }
-inline bool any(Mask a) { return !hn::AllFalse(Doubles{}, a.bits); }
+HWY_INLINE Mask operator&(Mask a, Mask b) { return {hn::And(a.l, b.l), hn::And(a.r, b.r)}; }
+HWY_INLINE Mask operator!(Mask a) { return {hn::Not(a.l), hn::Not(a.r)}; }
+HWY_INLINE bool all(Mask a) { return hn::AllTrue(Doubles{}, hn::And(a.l, a.r)); }
+HWY_INLINE bool any(Mask a) { return !hn::AllFalse(Doubles{}, hn::Or(a.l, a.r)); }
 
-inline Real operator+(Real a, Real b) { return hn::Add(a.v, b.v); }
-inline Real operator-(Real a, Real b) { return hn::Sub(a.v, b.v); }
-inline Real operator*(Real a, Real b) { return hn::Mul(a.v, b.v); }
-inline Real operator/(Real a, Real b) { return hn::Div(a.v, b.v); }
-inline Real operator-(Real a) { return hn::Neg(a.v); }
-inline Mask operator==(Real a, Real b) { return {hn::Eq(a.v, b.v)}; }
-inline Mask operator<(Real a, Real b) { return {hn::Lt(a.v, b.v)}; }
-inline Mask operator>(Real a, Real b) { return {hn::Gt(a.v, b.v)}; }
-inline Mask operator<=(Real a, Real b) { return {hn::Le(a.v, b.v)}; }
-inline Mask operator>=(Real a, Real b) { return {hn::Ge(a.v, b.v)}; }
-inline Mask is_nan(Real a) { return !(a == a); }  // NOLINT(misc-redundant-expression)
+HWY_INLINE Real operator+(Real a, Real b) { return {hn::Add(a.l, b.l), hn::Add(a.r, b.r)}; }
+HWY_INLINE Real operator-(Real a, Real b) { return {hn::Sub(a.l, b.l), hn::Sub(a.r, b.r)}; }
+HWY_INLINE Real operator*(Real a, Real b) { return {hn::Mul(a.l, b.l), hn::Mul(a.r, b.r)}; }
+HWY_INLINE Real operator/(Real a, Real b) { return {hn::Div(a.l, b.l), hn::Div(a.r, b.r)}; }
+HWY_INLINE Real operator-(Real a) { return {hn::Neg(a.l), hn::Neg(a.r)}; }
+HWY_INLINE Mask operator==(Real a, Real b) { return {hn::Eq(a.l, b.l), hn::Eq(a.r, b.r)}; }
+HWY_INLINE Mask operator<(Real a, Real b) { return {hn::Lt(a.l, b.l), hn::Lt(a.r, b.r)}; }
+HWY_INLINE Mask operator<=(Real a, Real b) { return {hn::Le(a.l, b.l), hn::Le(a.r, b.r)}; }
+HWY_INLINE Mask operator>(Real a, Real b) { return b < a; }
+HWY_INLINE Mask operator>=(Real a, Real b) { return b <= a; }
+HWY_INLINE Mask is_nan(Real a) { return !(a == a); }  // NOLINT(misc-redundant-expression)
 
 /// Fused only where the instruction set can: no bound here relies on it.
-inline Real fma(Real a, Real b, Real c) { return hn::MulAdd(a.v, b.v, c.v); }
-inline Real abs(Real a) { return hn::Abs(a.v); }
-inline Real min(Real a, Real b) { return hn::Min(a.v, b.v); }
-inline Real max(Real a, Real b) { return hn::Max(a.v, b.v); }
-inline Real select(Mask where, Real a, Real b) { return hn::IfThenElse(where.bits, a.v, b.v); }
-inline Real only(Mask where, Real a) { return hn::IfThenElseZero(where.bits, a.v); }
+HWY_INLINE Real fma(Real a, Real b, Real c) { return {hn::MulAdd(a.l, b.l, c.l), hn::MulAdd(a.r, b.r, c.r)}; }
+HWY_INLINE Real abs(Real a) { return {hn::Abs(a.l), hn::Abs(a.r)}; }
+HWY_INLINE Real min(Real a, Real b) { return {hn::Min(a.l, b.l), hn::Min(a.r, b.r)}; }
+HWY_INLINE Real max(Real a, Real b) { return {hn::Max(a.l, b.l), hn::Max(a.r, b.r)}; }
+HWY_INLINE Real select(Mask m, Real a, Real b) { return {hn::IfThenElse(m.l, a.l, b.l), hn::IfThenElse(m.r, a.r, b.r)}; }
+HWY_INLINE Real only(Mask m, Real a) { return {hn::IfThenElseZero(m.l, a.l), hn::IfThenElseZero(m.r, a.r)}; }
 
-inline hn::Vec<Integers> bits_of(Real a) { return hn::BitCast(Integers{}, a.v); }
-inline Real from_bits(hn::Vec<Integers> bits) { return hn::BitCast(Doubles{}, bits); }
-inline hn::Vec<Integers> integer(std::int64_t x) { return hn::Set(Integers{}, x); }
+using Bits = hn::Vec<Integers>;
 
-inline Real binade(Real a) { return from_bits(hn::And(bits_of(a), integer(0x7ffLL << 52))); }
+HWY_INLINE Bits integer(std::int64_t x) { return hn::Set(Integers{}, x); }
+
+/// Applies `edit` to the bits of each lane.
+template <class Edit>
+HWY_INLINE Real with_bits(Real a, Edit edit) {
+  return {hn::BitCast(Doubles{}, edit(hn::BitCast(Integers{}, a.l))), hn::BitCast(Doubles{}, edit(hn::BitCast(Integers{}, a.r)))};
+}
+
+HWY_INLINE Real masked_bits(Real a, std::int64_t mask) {
+  return with_bits(a, [mask](Bits bits) { return hn::And(bits, integer(mask)); });
+}
+
+HWY_INLINE Real binade(Real a) { return masked_bits(a, 0x7ffLL << 52); }
 
 /// 2 / power, which unlike 1 / power is normal for every normal power of two.
-inline Real twice_inverse(Real power) { return from_bits(hn::Sub(integer(0x7ffLL << 52), bits_of(power))); }
+HWY_INLINE Real twice_inverse(Real power) {
+  return with_bits(power, [](Bits bits) { return hn::Sub(integer(0x7ffLL << 52), bits); });
+}
 
 /// Adding this rounds to an integer, which the sum's last bits then hold.
 inline constexpr double kIntegerShift = 0x1.8p52;
@@ -57,7 +80,9 @@ inline constexpr double kIntegerShift = 0x1.8p52;
 inline Real nearest_integer(Real x) { return (x + kIntegerShift) - kIntegerShift; }
 
 /// 2^n for an integer n from -1022 to 1023.
-inline Real exp2_integer(Real n) { return from_bits(hn::ShiftLeft<52>(bits_of(n + (kIntegerShift + 1023)))); }
+HWY_INLINE Real exp2_integer(Real n) {
+  return with_bits(n + (kIntegerShift + 1023), [](Bits bits) { return hn::ShiftLeft<52>(bits); });
+}
 
 /// A double-double: the unevaluated sum of two doubles, of which the second is at most half an ULP of the first.
 struct Twofold {

@@ -49,6 +49,8 @@ inline Real rough_log1p(Real argument) {
   const Real s2 = s * s;
   Real series = 2 / 19.0;
   for (int odd = 17; odd > 0; odd -= 2) series = fma(series, s2, 2.0 / odd);
-  const Real biased = from_bits(hn::Or(hn::ShiftRight<52>(bits_of(power)), bits_of(kIntegerShift)));
+  const Real biased = with_bits(power, [](Bits bits) {
+    return hn::Or(hn::ShiftRight<52>(bits), integer(std::bit_cast<std::int64_t>(kIntegerShift)));
+  });
   return fma(biased - (kIntegerShift + 1023) + halvings, std::numbers::ln2, s * series);
 }

@@ -26,8 +26,8 @@ inline Twofold two_product(Real a, Real b) {
 #if HWY_TARGET <= HWY_AVX2 || HWY_ARCH_ARM_A64
   return {product, fma(a, b, -product)};
 #else
-  const Real a_high = from_bits(hn::And(bits_of(a), integer(-(1LL << 27))));
-  const Real b_high = from_bits(hn::And(bits_of(b), integer(-(1LL << 27))));
+  const Real a_high = masked_bits(a, -(1LL << 27));
+  const Real b_high = masked_bits(b, -(1LL << 27));
   const Real a_low = a - a_high;
   const Real b_low = b - b_high;
   return {product, (((a_high * b_high - product) + a_high * b_low) + a_low * b_high) + a_low * b_low};
@@ -96,9 +96,12 @@ inline SteppedExp stepped_exp(const Exact& argument) {
   constexpr double kSixthLow = 0x1.5555555555555p-57;  // 1/6 less the double nearest to it
   const Exact rest = r * plus_small(1.0, r * plus_small(0.5, r * plus_small(1 / 6.0, {tail, kSixthLow})));
 
-  const auto index = hn::And(bits_of(shifted), integer(ExpTable::kSteps - 1));
-  const Exact step(hn::GatherIndex(Doubles{}, table.high.data(), index),
-                   hn::GatherIndex(Doubles{}, table.low.data(), index));
+  const auto look_up = [&](const double* column) {
+    return with_bits(shifted, [column](Bits bits) {
+      return hn::BitCast(Integers{}, hn::GatherIndex(Doubles{}, column, hn::And(bits, integer(ExpTable::kSteps - 1))));
+    });
+  };
+  const Exact step(look_up(table.high.data()), look_up(table.low.data()));
   // m / 256 rounded down: the offset makes no tie.
   return {nearest_integer(m * (1.0 / ExpTable::kSteps) - 0.499), step, rest};
 }
@@ -145,15 +148,15 @@ class ExactSum {
 
 class ExactArray {
  public:
-  explicit ExactArray(Lanes& rows) : highs_(rows.scratch()), lows_(rows.scratch()) {}
+  explicit ExactArray(Lanes& rows) : highs_(rows), lows_(rows) {}
   void set(const Index& k, const Exact& x) {
-    x.high.store(highs_ + k.offset);
-    x.low.store(lows_ + k.offset);
+    highs_.set(k, x.high);
+    lows_.set(k, x.low);
   }
-  [[nodiscard]] Exact get(const Index& k) const { return {real(k), Real::load(lows_ + k.offset)}; }
-  [[nodiscard]] Real real(const Index& k) const { return Real::load(highs_ + k.offset); }
+  [[nodiscard]] Exact get(const Index& k) const { return {highs_.get(k), lows_.get(k)}; }
+  [[nodiscard]] Real real(const Index& k) const { return highs_.get(k); }
 
  private:
-  double* highs_;
-  double* lows_;
+  RealArray highs_;
+  RealArray lows_;
 };

@@ -7,18 +7,17 @@ inline void cross_entropy(Problem& problem) {
   const Real target_logit = rows.target_logit();
   const Mask live = target_logit > -kInfinity;
   const Mask on_top = target == s.peak.top;
-  const Levels others_dq = s.others_dq();
 
   const Exact loss = s.l_at(target_logit);
   const Levels dl = s.dl(real(loss));
   problem.value.row_value(select(live, Expected{loss, real(loss), dl}, infinite(1)),
-                          select(on_top, s.demanded_top_dl(others_dq), dl));
+                          any(on_top) ? select(on_top, s.demanded_top_dl(), dl) : dl);
   if (!problem.has_gradient()) return;
 
   // The target's entry is minus the sum of the others, and is allowed their errors beside its own.
   const Real rest = select(on_top, real(s.rest), 1.0 - only(live, rough_exp(-real(loss))));
   const Real summing = problem.order(rest, [&](const Index& k) { return only(!(k.position == target), s.rough_q(k)); });
-  const Levels target_error = others_dq + s.top_dq() + summing;
+  const Levels target_error = s.others_dq + s.top_dq() + summing;
   // Off the top, q is at most 1/2, and q - 1 does not cancel.
   expect_gradient(problem, [&](const Index& k) {
     const Mask is_target = k.position == target;

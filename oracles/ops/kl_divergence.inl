@@ -5,8 +5,8 @@ inline void kl_divergence(Problem& problem) {
   const Pair pair(problem);
   const Softmax& s = pair.student;
   const Softmax& t = pair.teacher;
-  const Levels student_top_dl = s.demanded_top_dl(s.others_dq());
-  const Levels teacher_top_dl = t.demanded_top_dl(pair.teacher_others_dq);
+  const Levels student_top_dl = s.demanded_top_dl();
+  const Levels teacher_top_dl = t.demanded_top_dl();
   // Sound code may sum p log p and p log q apart, so both count in full.
   const auto term_size = [&](const Index& k) { return t.rough_q(k) * s.rough(k).l + t.rough_q(k) * t.rough(k).l; };
 

@@ -6,7 +6,7 @@ inline void log_softmax(Problem& problem) {
     const Softmax::Class c = s.rough(k);
     return select(c.live, Expected{-s.l(k), c.l, s.dl(c.l)}, infinite(-1));
   });
-  problem.value.top(top, s.demanded_top_dl(s.others_dq()));
+  problem.value.top(top, s.demanded_top_dl());
   if (!problem.has_gradient()) return;
 
   const WeightedGradient v(problem, s, kUpstream);

@@ -22,28 +22,40 @@ class Comparer {
   void accept_any_number_for_infinity() { least_infinite_ = -kFp64.largest(); }
 
   /// Compares `entry(k)` for every class but the top one, and returns that one's for top().
-  template <class Entry>
+  /// `kSummed` asks for the error of the row's sum as well.
+  template <bool kSummed = false, class Entry>
   Expected others(const Peak& peak, Entry entry) {
     Expected at_top{Exact(0.0), 0.0, both(0.0)};
     Sum drift{};
     Sum allowed{};
+    const auto add = [&](const Index& k, Real error, Real allowance) {
+      if constexpr (kSummed) {
+        drift.add(k, error);
+        allowed.add(k, allowance);
+      }
+    };
+    const Real end = only(regular_, rows_.classes());
+    const bool observed = rows_.observed();
     rows_.each([&](const Index& k) {
       const Expected expected = entry(k);
       const Real got = rows_.load(column_, k);
+      if (!observed) {
+        const Deviation seen = glance(got, expected);
+        if (all(seen.ordinary & (k.position < end) & !peak.is_top(k))) [[likely]] {
+          rows_.count(output_, k, seen.ulps);
+          add(k, seen.error, seen.allowed);
+          return;
+        }
+      }
       const Mask is_top = peak.is_top(k);
-      if (any(is_top)) [[unlikely]] {
-        at_top = select(is_top, expected, at_top);
-        top_got_ = select(is_top, got, top_got_);
-        top_at_ = select(is_top, k.position, top_at_);
-      }
-      const Mask counted = regular_ & peak.is_other(k);
-      Deviation deviation = glance(got, expected);
-      if (rows_.observed() || any(counted & !deviation.ordinary)) [[unlikely]] {
-        deviation = compare(k.position, counted, got, expected.value, expected.scale, expected.allowance);
-      }
-      rows_.count(output_, k, counted, deviation.ulps);
-      drift.add(k, only(counted, deviation.error));
-      allowed.add(k, only(counted, deviation.allowed));
+      at_top = select(is_top, expected, at_top);
+      top_got_ = select(is_top, got, top_got_);
+      top_at_ = select(is_top, k.position, top_at_);
+      const Mask counted = (k.position < end) & !is_top;
+      if (!any(counted)) return;
+      const Deviation deviation = compare(k.position, counted, got, expected.value, expected.scale, expected.allowance);
+      rows_.count(output_, k, deviation.ulps, counted);
+      add(k, only(counted, deviation.error), only(counted, deviation.allowed));
     });
     drift_ = drift.total(rows_);
     allowed_drift_ = allowed.total(rows_);
@@ -57,7 +69,7 @@ class Comparer {
     const Mask counted = regular_ & (top_at_ >= 0.0);
     const Levels allowance{expected.allowance.textbook, demanded.strict};
     const Deviation deviation = compare(top_at_, counted, top_got_, expected.value, expected.scale, allowance);
-    rows_.count(output_, Rows::single(), counted, deviation.ulps);
+    rows_.count(output_, Rows::single(), deviation.ulps, counted);
     const Real size = only(counted, abs(deviation.error));
     const Real lost_from = demanded.textbook + tiny_.textbook + leading_power(real(expected.value)) * two_ulps_;
     top_ = size / deviation.allowed;
@@ -133,17 +145,21 @@ class Comparer {
     const Real error = plain_error(got, expected.value);
     const Real bound = fma(expected.scale, rows_.epsilon(), floor_);
     const Real most = abs(error) + bound;
-    const Real power = binade(max(kJudgesFp64 ? fma(abs(exact), 1 - 0x1p-52, -bound) : abs(exact) - bound, smallest_normal_));
+    const Real power = leading_power(max(kJudgesFp64 ? fma(abs(exact), 1 - 0x1p-52, -bound) : abs(exact) - bound, 0.0));
     const Levels allowance = expected.allowance + tiny_ + power * two_ulps_;
-    const Real least_ulps = in_ulps(abs(error) - bound, binade(max(abs(exact), smallest_normal_)));
-    const Mask ordinary = (in_ulps(most, power) <= largest_[kUlps].high) &
-                          (most <= largest_[kOverTextbook].high * allowance.textbook) &
-                          (most <= largest_[kOverStrict].high * allowance.strict) &
-                          (only(!(got == exact), abs(got) + abs(exact)) < largest_power_);
-    return {error, allowance.strict, least_ulps, ordinary};
+    const Real least_ulps = in_ulps(abs(error) - bound, leading_power(exact));
+    const Real within_textbook = largest_[kOverTextbook].high * allowance.textbook;
+    const Real within_strict = largest_[kOverStrict].high * allowance.strict;
+    if constexpr (kJudgesFp64) {
+      // Here a spacing may be subnormal, and an allowance NaN from an overflow, which min() may drop.
+      const Mask ordinary = (in_ulps(most, power) <= largest_[kUlps].high) & (most <= within_textbook) & (most <= within_strict);
+      return {error, allowance.strict, least_ulps, ordinary};
+    }
+    const Real within_ulps = largest_[kUlps].high * (0.5 * two_ulps_) * power;
+    return {error, allowance.strict, least_ulps, most <= min(min(within_ulps, within_textbook), within_strict)};
   }
 
-  [[gnu::noinline]] Deviation compare(Real at, Mask counted, Real got, Exact value, Real scale, Levels allowance) {
+  [[gnu::noinline, gnu::flatten]] Deviation compare(Real at, Mask counted, Real got, Exact value, Real scale, Levels allowance) {
     const Real exact = real(value);
     const Real error = error_near_overflow(got, exact, plain_error(got, value));
     const Real bound = fma(scale, rows_.epsilon(), floor_);

@@ -30,7 +30,7 @@ void expect_gradient(Problem& problem, Entry entry) {
   rows.each([&](const Index& k) { sizes.add(k, only(peak.is_other(k), abs(real(entry(k).value)))); });
   const Real magnitude = sizes.total(rows);
   LevelsSum allowances{};
-  Expected top = problem.gradient.others(peak, [&](const Index& k) {
+  Expected top = problem.gradient.others<true>(peak, [&](const Index& k) {
     const Expected x = entry(k);
     allowances.add(k, only(peak.is_other(k), x.allowance + problem.order_term(magnitude, abs(real(x.value)))));
     return times_upstream(x);

@@ -25,7 +25,6 @@ class Pair {
     student_larger_ = real(total_) > 0.0;
     inverse_larger_ = select(student_larger_, student.top_q, teacher.top_q);
     inverse_smaller_ = select(student_larger_, teacher.top_q, student.top_q);
-    teacher_others_dq = teacher.others_dq();
     problem.gap_scale = min(4.0 * rows.largest(widest), 1.0);
   }
 
@@ -50,7 +49,7 @@ class Pair {
   [[nodiscard]] Weight teacher_weight(const Index& k) const {
     const Softmax::Class c = teacher.rough(k);
     // Past l = 2200, p times the largest double is still below the smallest.
-    return {teacher.q(k), c.live, only(c.live, teacher.dq(c)), only(c.live & (c.l < 2200.0), kUnderflowScale)};
+    return {teacher.q(k), c.live, only(c.live, teacher.dq(k)), only(c.live & (c.l < 2200.0), kUnderflowScale)};
   }
 
   /// Strict's third demand: allowances shrink with the gap between student and teacher.
@@ -62,7 +61,7 @@ class Pair {
   /// Dividing by the larger sum keeps the terms within a few times q + p.
   void expect_difference() const {
     // Sound code may compute q sum(p) - p, so q carries the error of that sum.
-    const Levels mass_error = teacher_others_dq + teacher.top_dq() + teacher.order;
+    const Levels mass_error = teacher.others_dq + teacher.top_dq() + teacher.order;
     expect_gradient(problem_, [&](const Index& k) {
       const Exact share = select(student_larger_, teacher.e(k), student.e(k)) * inverse_smaller_;
       const Levels error = student.dq(k) + teacher.dq(k) + mass_error * student.rough_q(k);
@@ -74,7 +73,6 @@ class Pair {
 
   Softmax student;
   Softmax teacher;
-  Levels teacher_others_dq = both(0.0);
 
  private:
   Problem& problem_;

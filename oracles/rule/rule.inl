@@ -4,7 +4,7 @@
 //   Real, Mask   lanes of ordinary numbers, for allowances and error bounds, and lanes of truth values
 //   Exact        lanes of precise numbers: + - * /, select, exp, expm1, log1p, difference, shifted_gap, real, low
 //   Rows         one wide row whose classes fill the lanes, or several narrow rows with a lane each
-//   Sum, ExactSum, ExactArray
+//   Sum, ExactSum, RealArray, ExactArray
 //
 // A formula yields each element with a `scale`: the sum of the sizes of the terms that it finally adds up. Before
 // that addition nothing cancels, so the element's error is at most rows.epsilon() * scale, plus underflow.

@@ -16,16 +16,19 @@ class Softmax {
   };
 
   Softmax(Problem& problem, const Peak& row_peak)
-      : peak(row_peak), problem_(problem), rows_(problem.rows), stablemax_(problem.signature.stablemax), e_(rows_) {
+      : peak(row_peak), problem_(problem), rows_(problem.rows), stablemax_(problem.signature.stablemax), e_(rows_), log_ratios_(rows_), strict_growth_(rows_), textbook_growth_(rows_) {
+    if (stablemax_) {
+      rows_.each([&](const Index& k) { log_ratios_.set(k, stablemax_log_ratio(finite(logit(k)), peak.max)); });
+    }
     ExactSum others{};
     Sum weighted_gaps{};
     rows_.each([&](const Index& k) {
       const Real z = logit(k);
-      const Exact d = log_ratio(z);
+      const Exact d = log_ratio(k);
       const Exact e = only(z > -kInfinity, exp(d));
       e_.set(k, e);
       others.add(k, only(!peak.is_top(k), e));
-      weighted_gaps.add(k, e_.real(k) * real(d));
+      weighted_gaps.add(k, real(e) * real(d));
     });
     // The top class's 1 stays out of the sum, so that a small rest is not rounded away.
     const Exact others_total = others.total(rows_);
@@ -41,42 +44,54 @@ class Softmax {
     const Real entropy = real_top_l_ - weighted_gaps.total(rows_) * real_top_q_;
     order = problem.order(1.0, [&](const Index& k) { return rough_q(k); });
     base_dl_ = problem.w * (1.0 + entropy) + problem.tiny * problem.classes + order;
+
+    const auto grow = [&](Real w, Real base, RealArray& growth) {
+      Sum total{};
+      rows_.each([&](const Index& k) {
+        const Class c = rough(k);
+        const Real x = grown(c, fma(w, c.l, base));
+        growth.set(k, x);
+        total.add(k, only(!peak.is_top(k), x));
+      });
+      return total.total(rows_);
+    };
+    const Real strict = grow(problem.w.strict, base_dl_.strict, strict_growth_);
+    const Real textbook = same_units() ? strict : grow(problem.w.textbook, base_dl_.textbook, textbook_growth_);
+    others_dq = Levels{textbook, strict} + problem.tiny * (problem.classes - 1);
   }
+
+  Softmax(const Softmax&) = delete;
+  Softmax& operator=(const Softmax&) = delete;
 
   [[nodiscard]] Real logit(const Index& k) const { return rows_.load(peak.column, k); }
   [[nodiscard]] Exact e(const Index& k) const { return e_.get(k); }
   [[nodiscard]] Exact q(const Index& k) const { return e_.get(k) * top_q; }
-  [[nodiscard]] Exact l_at(Real z) const { return top_l - log_ratio(z); }
-  [[nodiscard]] Exact l(const Index& k) const { return l_at(logit(k)); }
+  [[nodiscard]] Exact l(const Index& k) const { return top_l - log_ratio(k); }
+  [[nodiscard]] Exact l_at(Real z) const {
+    return top_l - (stablemax_ ? stablemax_log_ratio(finite(z), peak.max) : difference(finite(z), peak.max));
+  }
 
   [[nodiscard]] Real rough_q(const Index& k) const { return e_.real(k) * real_top_q_; }
   [[nodiscard]] Class rough(const Index& k) const {
     const Real z = logit(k);
     const Mask live = z > -kInfinity;
-    return {rough_q(k), real_top_l_ - (stablemax_ ? real(log_ratio(z)) : only(live, z - peak.max)), live};
+    return {rough_q(k), real_top_l_ - (stablemax_ ? log_ratios_.real(k) : only(live, z - peak.max)), live};
   }
 
   [[nodiscard]] Levels dl(Real l) const { return problem_.w * l + base_dl_; }
-  [[nodiscard]] Levels dq(const Class& c) const {
-    const Levels error = dl(c.l);
-    const Real strict = grown(c, error.strict);
-    const bool same = problem_.units.w_textbook == problem_.units.w_strict;
-    return Levels{same ? strict : grown(c, error.textbook), strict} + problem_.tiny;
+  [[nodiscard]] Levels dq(const Index& k) const {
+    return Levels{for_textbook_->get(k), strict_growth_.get(k)} + problem_.tiny;
   }
-  [[nodiscard]] Levels dq(const Index& k) const { return dq(rough(k)); }
-  [[nodiscard]] Levels top_dq() const { return dq(Class{real_top_q_, real_top_l_, real_top_q_ > 0.0}); }
-
-  /// The errors of all probabilities but the top one, together.
-  [[nodiscard]] Levels others_dq() const {
-    LevelsSum errors{};
-    rows_.each([&](const Index& k) { errors.add(k, only(peak.is_other(k), dq(k))); });
-    return errors.total(rows_);
+  [[nodiscard]] Levels top_dq() const {
+    const Class top{real_top_q_, real_top_l_, real_top_q_ > 0.0};
+    const Levels error = dl(real_top_l_);
+    return Levels{grown(top, error.textbook), grown(top, error.strict)} + problem_.tiny;
   }
 
   /// Strict's first demand: the top log-probability is as accurate as the others' total, with no absolute floor.
-  [[nodiscard]] Levels demanded_top_dl(const Levels& others_error) const {
+  [[nodiscard]] Levels demanded_top_dl() const {
     const Real summing = problem_.order(real(rest), [&](const Index& k) { return only(!peak.is_top(k), rough_q(k)); });
-    return min(dl(real_top_l_), (others_error + summing) * real(sum));
+    return min(dl(real_top_l_), (others_dq + summing) * real(sum));
   }
 
   const Peak& peak;
@@ -85,12 +100,17 @@ class Softmax {
   Exact rest{0.0};   ///< 1 - top_q
   Exact top_l{0.0};
   Real order = 0.0;  ///< of summing q
+  Levels others_dq = both(0.0);  ///< of all probabilities but the top one, together
 
  private:
-  /// z - max, or 0 for a masked class, so that no infinity enters the arithmetic.
-  [[nodiscard]] Exact log_ratio(Real z) const {
-    const Real finite = select(z > -kInfinity, z, peak.max);
-    return stablemax_ ? stablemax_log_ratio(finite, peak.max) : difference(finite, peak.max);
+  [[nodiscard]] bool same_units() const { return problem_.units.w_textbook == problem_.units.w_strict; }
+
+  /// A masked class stands in at the maximum, so that no infinity enters the arithmetic.
+  [[nodiscard]] Real finite(Real z) const { return select(z > -kInfinity, z, peak.max); }
+
+  /// z - max
+  [[nodiscard]] Exact log_ratio(const Index& k) const {
+    return stablemax_ ? log_ratios_.get(k) : difference(finite(logit(k)), peak.max);
   }
 
   /// q expm1(dl). Below 1/16 the series' first dropped term is under 2^-29 of it.
@@ -105,6 +125,10 @@ class Softmax {
   Rows& rows_;
   bool stablemax_;
   ExactArray e_;
+  ExactArray log_ratios_;  ///< kept only for StableMax, whose are costly
+  RealArray strict_growth_;  ///< dq without `tiny`
+  RealArray textbook_growth_;
+  const RealArray* for_textbook_ = same_units() ? &strict_growth_ : &textbook_growth_;
   Real real_top_q_ = 0.0;
   Real real_top_l_ = 0.0;
   Levels base_dl_ = both(0.0);

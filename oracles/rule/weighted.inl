@@ -57,7 +57,7 @@ struct Weight {
 template <class WeightOf>
 void expect_weighted_loss(Problem& problem, const Softmax& s, WeightOf weight_of) {
   Rows& rows = problem.rows;
-  const Levels top_dl = s.demanded_top_dl(s.others_dq());
+  const Levels top_dl = s.demanded_top_dl();
   ExactSum terms{};
   Sum underflow{};
   Sum on_masked{};

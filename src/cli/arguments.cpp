@@ -89,23 +89,23 @@ class Command {
   }
 
   Command& witnesses() {
-    app_.add_option("--witnesses", a_.witnesses, "Write each finding's input to a file in this folder")->type_name("DIR");
+    path("--witnesses", "DIR", "Write each finding's input to a file in this folder", a_.witnesses);
     return *this;
   }
 
   Command& generation() {
-    CLI::Option* inputs = app_.add_option("--inputs", a_.inputs, "Check these logits (.npy) in place of generated ones")->type_name("FILE");
-    app_.add_option("--targets", a_.targets, "Their class indices, labels or teacher logits (.npy)")->type_name("FILE")->needs(inputs);
+    CLI::Option* inputs = path("--inputs", "FILE", "Check these logits (.npy) in place of generated ones", a_.inputs);
+    path("--targets", "FILE", "Their class indices, labels or teacher logits (.npy)", a_.targets)->needs(inputs);
     option("--seed", "N", "Chooses the generated inputs (0)",
-           [&a = a_](const auto& text) { a.seed = whole_number<std::uint64_t>("--seed", text, 0, UINT64_MAX); });
+           [&a = a_](const auto& text) { a.seed = whole_number<std::uint64_t>("--seed", text, 0, UINT64_MAX); })->excludes(inputs);
     option("--effort", "NAME", "quick, normal (the default) or deep", [&a = a_](const auto& name) {
       a.effort = enum_named<properties::Effort>("effort", name, properties::kEffortNames);
-    });
+    })->excludes(inputs);
     return *this;
   }
 
   Command& resumption() {
-    app_.add_option("--state", a_.state, "Where to save progress (in the user's cache folder)")->type_name("FILE");
+    path("--state", "FILE", "Where to save progress (in the user's cache folder)", a_.state);
     app_.add_flag("--restart", a_.restart, "Ignore saved progress");
     return *this;
   }
@@ -122,7 +122,7 @@ class Command {
   }
 
   Command& json() {
-    app_.add_option("--json", a_.json, "Also write JSON to this file; with -, to standard output in place of text")->type_name("FILE");
+    path("--json", "FILE", "Also write JSON to this file; with -, to standard output in place of text", a_.json);
     return *this;
   }
 
@@ -134,8 +134,16 @@ class Command {
     if (std::ranges::count(all, item) == 0) all.push_back(item);
   }
 
-  void option(const std::string& flag, const std::string& type, const std::string& help, const Take& take) {
-    app_.add_option_function<std::string>(flag, take, help)->type_name(type);
+  CLI::Option* option(const std::string& flag, const std::string& type, const std::string& help, const Take& take) {
+    return app_.add_option_function<std::string>(flag, take, help)->type_name(type);
+  }
+
+  /// An empty one, as from an unset shell variable, must not pass for none.
+  CLI::Option* path(const std::string& flag, const std::string& type, const std::string& help, std::string& path) {
+    return option(flag, type, help, [flag, &path](const std::string& text) {
+      if (text.empty()) throw InputError(flag + ": the path is empty");
+      path = text;
+    });
   }
 
   /// May be repeated, or hold commas.

@@ -13,7 +13,7 @@ namespace {
 Result blank_result(const runner::Implementation& implementation, const Arguments& arguments) {
   const runner::Offer& offer = implementation.offer();
   Result result{.implementation = implementation.name(), .version = offer.version, .device = offer.device};
-  const runner::Opening& opening = arguments.launch.opening;
+  const runner::Opening& opening = implementation.opening();
   for (const auto& [flag, value] : {std::pair("--framework", opening.framework), {"--reduction", opening.reduction}, {"--device", opening.device}}) {
     if (!value.empty()) result.flags.insert(result.flags.end(), {flag, value});
   }
@@ -50,6 +50,11 @@ std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const 
   for (const Format* format : arguments.formats) choices.opening.dtypes.emplace_back(format->name);
   std::vector<runner::Launch> launches;
   for (const std::string& name : arguments.implementations) launches.push_back(runner::locate(name, choices));
+  const runner::Opening& opening = choices.opening;
+  const bool python_flags = !opening.framework.empty() || !opening.reduction.empty() || !opening.device.empty();
+  if (python_flags && std::ranges::none_of(launches, &runner::Launch::interpreted)) {
+    throw InputError("--framework, --reduction and --device are for Python functions. A plugin declares its own.");
+  }
   std::vector<std::unique_ptr<runner::Implementation>> loaded;
   for (runner::Launch& launch : launches) {
     loaded.push_back(std::make_unique<runner::Implementation>(arguments.implementations[loaded.size()], std::move(launch)));

@@ -24,8 +24,18 @@ SavedLogits::SavedLogits(const std::string& logits, const std::string& targets)
   }
   if (targets.empty()) return;
   const NpyArray& array = targets_.emplace(targets);
-  has_indices_ = array.size() == rows_ && (array.holds_integers() || classes_ > 1);
-  if (!has_indices_ && (array.size() != logits_.size() || array.shape().empty() || array.shape().back() != classes_)) {
+  // Axes in another order would pair rows with the wrong targets, so only the same axes will do, or flat rows.
+  const auto squeezed = [](std::vector<std::uint64_t> shape) {
+    std::erase(shape, 1);
+    return shape;
+  };
+  const auto has_shape = [&](std::uint64_t last) {
+    std::vector<std::uint64_t> shape = logits_.shape();
+    shape.back() = last;
+    return squeezed(array.shape()) == squeezed(shape) || squeezed(array.shape()) == squeezed({rows_, last});
+  };
+  has_indices_ = has_shape(1) && (array.holds_integers() || classes_ > 1);
+  if (!has_indices_ && !has_shape(classes_)) {
     throw InputError(fmt::format("{}: shape ({}) does not fit logits of shape ({}): give a class index for each of the {} "
                                  "rows, or labels or teacher logits in the same shape",
                                  targets, fmt::join(array.shape(), ", "), fmt::join(logits_.shape(), ", "), rows_));

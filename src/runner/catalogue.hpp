@@ -26,6 +26,13 @@ inline constexpr std::array kCatalogue{
     Listed{"zero-sum", Home::plugin, "the standard gradient less its mean"},
     Listed{"stablemax", Home::plugin, "StableMax: another function, judged by its own definition"},
     Listed{"onednn", Home::plugin, "oneDNN's softmax primitive", "oneDNN 2 (Debian's libdnnl-dev)"},
+    Listed{"torch", Home::python, "PyTorch's own functions"},
+    Listed{"torch-compile", Home::python, "the same under torch.compile"},
+    Listed{"jax", Home::python, "jax.nn"},
+    Listed{"optax", Home::python, "Optax's losses"},
+    Listed{"tensorflow", Home::python, "tf.nn and tf.math"},
+    Listed{"scipy", Home::python, "scipy.special"},
+    Listed{"onnxruntime", Home::python, "ONNX Runtime's CPU operators"},
 };
 
 /// `name` is from the catalogue, a library's path, file.py:function or package.module:function. `launch` holds the

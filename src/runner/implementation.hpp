@@ -16,8 +16,7 @@ class Implementation {
   Implementation(std::string name, Launch launch);
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// The library, or the Python function.
-  [[nodiscard]] const std::string& target() const { return launch_.opening.target; }
+  [[nodiscard]] const Opening& opening() const { return launch_.opening; }
   [[nodiscard]] const Offer& offer() const { return offer_; }
 
   /// Each thread that calls it at once gets a worker of its own, unless they are interpreters.

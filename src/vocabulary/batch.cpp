@@ -29,7 +29,7 @@ Batch Batch::slice(std::size_t first_row, std::size_t count) const {
 
 void Batch::validate() const {
   const auto require = [](std::string_view what, std::size_t size, std::size_t expected) {
-    if (size != expected) throw InputError(fmt::format("{} has {} numbers where {} are needed", what, size, expected));
+    if (size != expected) throw InputError(fmt::format("{} has length {}, and needs {}", what, size, expected));
   };
   if (rows == 0 || classes == 0) throw InputError("there are no logits");
   require("logits", logits.size(), rows * classes);

@@ -24,9 +24,10 @@ double Histogram::percentile(double share) const {
 
 std::string Result::unchecked() const {
   if (!unavailable.empty()) return unavailable;
+  if (!cut_short.empty()) return cut_short;
   // Generated shapes are only offers, but the rows of a file were each asked for.
   if (logits_unsupported > 0 && (logits_checked == 0 || !plan.file.empty())) return "it declines " + unsupported;
-  if (logits_checked == 0 && shard.count == 1 && findings.empty()) return "no row has an agreed answer to check";
+  if (logits_checked == 0 && shard.count == 1 && findings.empty()) return "in this format, every row is all -inf, holds +inf or spans more than the largest number";
   return "";
 }
 
@@ -47,6 +48,7 @@ void Result::merge(const Result& other) {
   }
   logits_checked += other.logits_checked;
   logits_unsupported += other.logits_unsupported;
+  logits_outside_rule += other.logits_outside_rule;
   repeatable = repeatable && other.repeatable;
   timings.seconds += other.timings.seconds;
   timings.mpfr_logits += other.timings.mpfr_logits;

@@ -56,8 +56,9 @@ def test_upcasting_only_moves_the_cliff():
     assert kinds(result) == {"collapse", "zero-sum"}
 
 
-def test_subtracting_the_mean_does_not_mend_the_collapse():
-    assert ("collapse", "gradient") in findings(check("zero-sum --op cross_entropy --dtype fp32").result)
+def test_subtracting_the_mean_spreads_the_error_to_the_other_classes():
+    result = check("zero-sum --op cross_entropy --dtype fp32").result
+    assert findings(result) == {("accuracy", "gradient"), ("collapse", "value")}
 
 
 def test_stablemax_is_judged_by_its_own_definition_and_says_so():

@@ -61,6 +61,12 @@ def test_a_tail_that_is_dropped_at_one_width_is_found_there(width):
     assert {f["witness"]["classes"] for f in result["findings"] if f["level"] == "textbook"} == {width}
 
 
+def test_a_result_that_is_wrong_only_on_some_repeats_is_a_batch_finding():
+    result = check(NUMERIC, "--threads 1", variant="wrong-on-a-repeat").result
+    assert findings(result) == {("batch", "value")}
+    assert result["repeatable"] is False
+
+
 def test_a_sum_that_only_stalls_in_long_rows_is_found():
     witness = finding(check_and_replay("all-bf16-accumulator"), "accuracy", "value")["witness"]
     assert 4 < witness["classes"] <= 512
@@ -70,6 +76,13 @@ def test_a_sum_that_only_stalls_in_long_rows_is_found():
 def test_a_sound_style_passes_textbook(variant):
     run = check(NUMERIC, "--level textbook", variant=variant)
     assert (run.status, run.result["findings"]) == (PASSED, [])
+
+
+@pytest.mark.parametrize("variant", ["base-two", "base-two-flushed"])
+def test_sound_softmaxes_in_the_style_of_a_gpu_pass_textbook(variant):
+    run = check(NUMERIC, "--level textbook", variant=variant)
+    assert {r["op"]: r["findings"] for r in run.results} == {"softmax": [], "log_softmax": [], "logsumexp": []}
+    assert run.status == PASSED
 
 
 def test_the_kernel_that_the_faults_are_put_into_passes_strict():

@@ -4,7 +4,7 @@ import math
 
 import mpmath
 import pytest
-from program import FINDINGS, OPS, PAPER_EXAMPLE, PASSED, explain, findings, ulpgate
+from program import FINDINGS, OPS, PAPER_EXAMPLE, PASSED, explain, finding, findings, ulpgate
 
 # The op, its input, and the value and gradient where they are known.
 KNOWN = [
@@ -47,9 +47,10 @@ def test_the_oracle_gives_the_known_answer_and_fixed_passes(op, call, value, gra
 def test_a_flat_fp16_row_whose_sum_overflows_fp16(tmp_path):
     witness = '{"op": "cross_entropy", "dtype": "fp16", "rows": 1, "classes": 65536, "target": [0], "upstream": [1], '
     (tmp_path / "flat.json").write_text(witness + '"logits": [{"repeat": 65536, "value": 0}]}')
+    # The limit makes the report show the loss.
     run = ulpgate("replay fixed flat.json --max-ulp 0.01 --json -")
-    (loss,) = run.result["findings"]
-    assert (loss["kind"], loss["got"]) == ("max-ulp", 11.09375)
+    loss = finding(run.result, "max-ulp", "value")
+    assert loss["got"] == 11.09375
     assert_rounds_to([loss["exact"]], ["11.0903549"])
 
 

@@ -27,10 +27,10 @@ def saved():
 
 
 @pytest.mark.usefixtures("saved")
-@pytest.mark.parametrize("op", OPS)
-def test_mpfr_alone_gives_the_same_findings_and_maxima(op):
+@pytest.mark.parametrize(("name", "op"), [*(("standard", op) for op in OPS), ("paper", "distillation")])
+def test_mpfr_alone_gives_the_same_findings_and_maxima(name, op):
     teacher = "--targets teacher.npy" if op in ("distillation", "kl_divergence") else ""
-    line = f"check standard --op {op} --inputs logits.npy {teacher} --json -"
+    line = f"check {name} --op {op} --inputs logits.npy {teacher} --json -"
     fast, slow = ulpgate(line).results, ulpgate(line, "--oracle mpfr").results
     assert [result["dtype"] for result in fast] == DTYPES
     assert [verdict(result) for result in fast] == [verdict(result) for result in slow]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import FINDINGS, NUMERIC, PASSED, UNRULY, check, ulpgate, untimed
+from program import FINDINGS, NUMERIC, PASSED, QUICK_FP32, UNRULY, check, ulpgate, untimed
 
 SUBJECTS = {
     "standard": (["standard --op cross_entropy --dtype bf16"], None),
@@ -84,7 +84,5 @@ def test_mismatched_shards_are_named(other, cause):
 
 def test_shards_of_different_seeds_are_named():
     for index in (1, 2):
-        ulpgate(
-            f"check fixed --op logsumexp --dtype fp32 --effort quick --shard {index}/2 --seed {index} --json {index}.json"
-        )
+        ulpgate("check fixed", QUICK_FP32, f"--shard {index}/2 --seed {index} --json {index}.json")
     ulpgate("report 1.json 2.json").assert_refused("mismatched", "seed (1 and 2)")

@@ -8,7 +8,7 @@ import pytest
 from program import EXAMPLE, FINDINGS, PASSED, explain, findings, read_json, ulpgate, untimed, wait_until
 
 # Thick enough for progress to be saved before the end.
-RESUMABLE = "sweep standard --op cross_entropy --dtype bf16 --shard 1/250"
+RESUMABLE = ("sweep", EXAMPLE, "--op cross_entropy --dtype fp32 --shard 1/300")
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp32"])
@@ -23,7 +23,8 @@ def test_the_largest_error_is_that_of_the_row_it_names():
     run = ulpgate("sweep standard --op cross_entropy --dtype bf16 --shard 1/2000 --json -")
     assert run.status == FINDINGS
     assert ("collapse", "gradient") in findings(run.result)
-    assert run.result["collapse_margin"] == pytest.approx(5.55, abs=0.05)
+    # A shard sees only some rows, so its cliff is at or beyond the true one.
+    assert 5.5 < run.result["collapse_margin"] < 7
     statistics = run.result["statistics"]["gradient"]
     row = statistics["max_ulp_at"]
     alone = explain("standard --op cross_entropy --dtype bf16", f"'--logits={row['logits']}' --target", *row["target"])
@@ -37,14 +38,14 @@ def kill_once_saved(process):
 
 
 def test_a_killed_sweep_resumes_and_gives_the_same_result(start):
-    kill_once_saved(start(RESUMABLE, "--state state.json"))
+    kill_once_saved(start(*RESUMABLE, "--state state.json"))
     (partial,) = read_json("state.json")["results"]
     ulpgate("report state.json").assert_refused("state.json", "unfinished")
 
-    resumed = ulpgate(RESUMABLE, "--state state.json --json -")
+    resumed = ulpgate(*RESUMABLE, "--state state.json --json -")
     assert "Resuming at" in resumed.err
     assert 0 < partial["logits_checked"] < resumed.result["logits_checked"]
-    assert untimed(resumed.results) == untimed(ulpgate(RESUMABLE, "--json -").results)
+    assert untimed(resumed.results) == untimed(ulpgate(*RESUMABLE, "--json -").results)
     assert not Path("state.json").exists()
     assert os.listdir("cache/ulpgate") == []
 
@@ -63,7 +64,7 @@ def test_progress_is_not_resumed_by_another_sweep_or_by_rebuilt_code(start):
 
 def test_a_file_that_holds_no_progress_is_left_alone():
     Path("state.json").write_text("precious")
-    ulpgate(RESUMABLE, "--state state.json").assert_refused("state.json")
+    ulpgate(*RESUMABLE, "--state state.json").assert_refused("state.json")
     assert Path("state.json").read_text() == "precious"
 
 

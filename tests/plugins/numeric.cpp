@@ -3,6 +3,7 @@
 
 #include <cfloat>
 #include <map>
+#include <numbers>
 #include <numeric>
 
 #include "sound.hpp"
@@ -46,11 +47,58 @@ void online(const Row& row) {
   finish(row, max, sum);
 }
 
-void flush_to_zero(const Row& row) {
+/// The mode is left on, as libraries built with -ffast-math leave it.
+void flush_subnormals() {
   constexpr unsigned kFlushToZero = 0x8000;
   constexpr unsigned kDenormalsAreZero = 0x0040;
-  _mm_setcsr(_mm_getcsr() | kFlushToZero | kDenormalsAreZero);  // and left so, as -ffast-math libraries do
+  _mm_setcsr(_mm_getcsr() | kFlushToZero | kDenormalsAreZero);
+}
+
+void flush_to_zero(const Row& row) {
+  flush_subnormals();
   sequential(row);
+}
+
+/// As on a GPU: exp through exp2, a reciprocal for the division, and a backward pass from the forward output.
+void add_base_two(ulpgate::Plugin& plugin) {
+  static constexpr auto exp = [](float x) { return std::exp2(x * std::numbers::log2e_v<float>); };
+  static constexpr auto max_and_sum = [](const Row& row) {
+    const float max = std::ranges::max(row.logits);
+    float sum = 0;
+    for (const float logit : row.logits) sum += exp(logit - max);
+    return std::pair(max, sum);
+  };
+  plugin.add_rows<float>("softmax", [](const Row& row) {
+    const auto [max, sum] = max_and_sum(row);
+    for (std::size_t k = 0; k < row.logits.size(); ++k) row.value[k] = exp(row.logits[k] - max) * (1 / sum);
+    const float mean = std::inner_product(row.value.begin(), row.value.end(), row.upstream.begin(), 0.0F);
+    for (std::size_t k = 0; k < row.logits.size(); ++k) row.gradient[k] = row.value[k] * (row.upstream[k] - mean);
+  });
+  plugin.add_rows<float>("log_softmax", [](const Row& row) {
+    const auto [max, sum] = max_and_sum(row);
+    const float log_sum = std::log(sum);
+    const float total = std::accumulate(row.upstream.begin(), row.upstream.end(), 0.0F);
+    for (std::size_t k = 0; k < row.logits.size(); ++k) {
+      row.value[k] = (row.logits[k] - max) - log_sum;
+      row.gradient[k] = row.upstream[k] - exp(row.value[k]) * total;
+    }
+  });
+  plugin.add_rows<float>("logsumexp", [](const Row& row) {
+    const auto [max, sum] = max_and_sum(row);
+    const bool all_masked = std::ranges::all_of(row.logits, [](float logit) { return logit == -INFINITY; });
+    row.value[0] = all_masked ? max : max + std::log(sum);
+    for (std::size_t k = 0; k < row.logits.size(); ++k)
+      row.gradient[k] = exp(row.logits[k] - max) * (row.upstream[0] / sum);
+  });
+}
+
+/// Stands for a race: of two equal calls in a row, the second is wrong.
+void wrong_on_a_repeat(const ulpgate::Call<float>& call) {
+  static std::vector<float> last;
+  const std::span logits(call.logits, static_cast<std::size_t>(call.rows * call.classes));
+  for (std::int64_t r = 0; r < call.rows; ++r) cross_entropy(call.row(r));
+  if (call.rows > 1 && std::ranges::equal(logits, last)) call.value[0] += 1;
+  last.assign(logits.begin(), logits.end());
 }
 
 void log_added_to_maximum(const Row& row) {
@@ -94,8 +142,8 @@ void one_subtracted(const Row& row) {
 template <std::size_t kWidth>
 void tail_dropped(const Row& row) {
   const float max = std::ranges::max(row.logits);
-  const float last = row.logits.size() == kWidth && row.logits.back() < max ? std::exp(row.logits.back() - max) : 0;
-  finish(row, max, sum_of_exp(row.logits, max) - last);
+  const bool dropped = row.logits.size() == kWidth && row.logits.back() < max;
+  finish(row, max, sum_of_exp(dropped ? row.logits.first(kWidth - 1) : row.logits, max));
 }
 
 void narrow_accumulator(const Row& row) {
@@ -175,6 +223,11 @@ ULPGATE_PLUGIN(plugin) {
   const std::string name = test_plugins::variant();
   if (name == "maximum-of-the-batch") {
     plugin.add<float>("cross_entropy", maximum_of_the_batch);
+  } else if (name == "wrong-on-a-repeat") {
+    plugin.add<float>("cross_entropy", wrong_on_a_repeat);
+  } else if (name.starts_with("base-two")) {
+    if (name.ends_with("flushed")) flush_subnormals();
+    add_base_two(plugin);
   } else if (name == "all-bf16-accumulator") {
     plugin.add_rows<BFloat16>("cross_entropy", all_bf16_accumulator);
   } else if (name == "narrow-gaps") {

@@ -63,7 +63,7 @@ class SavedProgress {
 
 /// Tells a rebuilt plugin or an edited Python file from the one that was being swept.
 std::string stamp_of(const runner::Implementation& implementation) {
-  const std::string& target = implementation.target();
+  const std::string& target = implementation.opening().target;
   std::error_code no_file;
   const fs::path file = fs::exists(target, no_file) ? target : target.substr(0, target.rfind(':'));
   return fmt::format("{} {}", fs::absolute(file).string(), fs::last_write_time(file, no_file).time_since_epoch().count());
