@@ -15,16 +15,9 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Error bounds count every rounding, so none may be fused behind their back. Nothing reads errno or exception flags.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno -fno-trapping-math)
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)  # GCC 12 misfires inside std::string
 
-find_package(Boost 1.81 REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(TBB REQUIRED)
-pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr gmp)
+include(cmake/dependencies.cmake)
 
 # A folder's sources as one library. It links only the folders that it may use.
 function(ulpgate_library name)
@@ -45,6 +38,7 @@ add_subdirectory(oracles)
 add_subdirectory(properties)
 add_subdirectory(reports)
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 if(ULPGATE_TESTS OR ULPGATE_BENCHMARKS)
   add_library(local-kernel INTERFACE)

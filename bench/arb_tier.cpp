@@ -41,7 +41,9 @@ Exact exp(const Exact& x) { return apply(arb_exp, x); }
 Exact expm1(const Exact& x) { return apply(arb_expm1, x); }
 Exact log1p(const Exact& x) { return apply(arb_log1p, x); }
 Exact difference(long double a, long double b) { return Exact(a) - Exact(b); }
-Exact shifted_gap(long double a, long double a0, long double b, long double b0) { return difference(a, a0) - difference(b, b0); }
+Exact shifted_gap(long double a, long double a0, long double b, long double b0) {
+  return difference(a, a0) - difference(b, b0);
+}
 long double real(const Exact& x) { return arf_get_d(arb_midref(x.ball), ARF_RND_NEAR); }
 long double low(const Exact& x) { return real(x - Exact(real(x))); }
 

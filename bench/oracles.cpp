@@ -26,7 +26,8 @@ struct Case {
     if (op.shape == Shape::per_class) random.add_bell(batch.upstream, 1, batch.upstream);
     for (std::int64_t& target : batch.targets) target = static_cast<std::int64_t>(random.below(classes));
     if (op.second == Second::labels) {
-      for (double& label : batch.second) label = random.uniform(0, 2) / static_cast<double>(std::max<std::size_t>(classes, 2));
+      for (double& label : batch.second)
+        label = random.uniform(0, 2) / static_cast<double>(std::max<std::size_t>(classes, 2));
     }
     batch.round();
     outputs = testing::LocalKernel("fixed", op, format).run(batch).outputs;
@@ -71,7 +72,9 @@ class RatioTable : public benchmark::BenchmarkReporter {
  public:
   bool ReportContext(const Context& context) override {
     PrintBasicContext(&GetErrorStream(), context);
-    fmt::print("| Case | Fast, ns a logit | Times MPFR | Times bare MPFR | Times Arb | Bare exps |\n|---|---|---|---|---|---|\n");
+    fmt::print(
+        "| Case | Fast, ns a logit | Times MPFR | Times bare MPFR | Times Arb | Bare exps "
+        "|\n|---|---|---|---|---|---|\n");
     return true;
   }
 
@@ -84,8 +87,8 @@ class RatioTable : public benchmark::BenchmarkReporter {
       const auto times_fast = [&](const char* other) {
         return times_.contains(other) ? fmt::format("{:.0f}", times_[other] / times_["fast"]) : "";
       };
-      fmt::print("| {} | {:.2f} | {} | {} | {} | {:.1f} |\n", name.substr(0, name.rfind('/')), times_["fast"], times_fast("mpfr"),
-                 times_fast("bare-mpfr"), times_fast("arb"), times_["fast"] / times_[method]);
+      fmt::print("| {} | {:.2f} | {} | {} | {} | {:.1f} |\n", name.substr(0, name.rfind('/')), times_["fast"],
+                 times_fast("mpfr"), times_fast("bare-mpfr"), times_fast("arb"), times_["fast"] / times_[method]);
       std::fflush(stdout);
       times_.clear();
     }
@@ -104,7 +107,8 @@ void add_case(const Op& op, const Format& format, std::size_t classes, bool with
       while (state.KeepRunning()) once(timed);
       state.counters["logits"] = static_cast<double>(timed.batch.logits.size());
     };
-    const std::string name = fmt::format("{}{} {} {}/{}", op.name, with_gradient ? "" : " (value)", format.name, classes, method);
+    const std::string name =
+        fmt::format("{}{} {} {}/{}", op.name, with_gradient ? "" : " (value)", format.name, classes, method);
     benchmark::RegisterBenchmark(name.c_str(), time)->MinTime(0.1);
   }
 }

@@ -64,12 +64,13 @@ struct Reference {
 struct Recording {
   PerOutput<std::vector<Reference>> references;
   bool with_digits = false;  ///< asks MPFR for 30 right digits, in `elements`
+  bool rounded = false;      ///< asks MPFR for references that are correctly rounded to the outputs' formats
   PerOutput<std::vector<Element>> elements;
 };
 
 struct Measurement {
   std::size_t first_row = 0;
-  std::span<RowError> rows;                   ///< out; as many as are to be measured
+  std::span<RowError> rows;                    ///< out; as many as are to be measured
   PerOutput<Histogram>* histograms = nullptr;  ///< added to, by the low end of each error
   Recording* recording = nullptr;
 };

@@ -9,7 +9,8 @@ namespace ulpgate::oracles {
 namespace {
 
 /// The rows' values are known to 106 bits at most, and 2^21 of them lose nothing of that here.
-using Wide = boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<50>, boost::multiprecision::et_off>;
+using Wide =
+    boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<50>, boost::multiprecision::et_off>;
 
 Element agreed(double got, const char* exact, bool right) {
   const double miss = right ? 0 : kInfinity;
@@ -70,7 +71,9 @@ Element judge_total(Tier tier, const Trial& trial, std::uint64_t& mpfr_logits) {
   const double plain_error = std::isfinite(got) ? abs(got - exact).convert_to<double>() : kInfinity;
   const double error = rounds_to_infinity ? 0 : plain_error;
 
-  const auto open = [&](double limit) { return std::abs(error - limit) <= total.bound / divisor + kAllowanceSlack * limit; };
+  const auto open = [&](double limit) {
+    return std::abs(error - limit) <= total.bound / divisor + kAllowanceSlack * limit;
+  };
   if (tier != Tier::mpfr && (open(textbook) || open(strict))) return judge_total(Tier::mpfr, trial, mpfr_logits);
   return {got, exact.str(24, std::ios::scientific), error / ulp, error / textbook, error / strict};
 }

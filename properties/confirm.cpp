@@ -48,7 +48,8 @@ Explanation explain(Kernel& kernel, const Batch& batch, const Criteria& criteria
   if (outcome.ending == Ending::returned) {
     explanation.elements = oracles::exact_elements({kernel.signature(), batch, outcome.outputs}, 0, mpfr_logits);
   }
-  for (const Suspect& suspect : summary.suspects) result.findings.push_back(confirm(examiner, suspect.evidence, mpfr_logits));
+  for (const Suspect& suspect : summary.suspects)
+    result.findings.push_back(confirm(examiner, suspect.evidence, mpfr_logits));
   std::ranges::sort(result.findings, {}, [](const Finding& f) { return std::pair(f.kind, f.output); });
   return explanation;
 }

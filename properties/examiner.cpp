@@ -25,7 +25,8 @@ double largest_error(const oracles::Judgement& judgement, Output output, Gauge g
 }
 
 bool fails_textbook(const oracles::Judgement& judgement) {
-  return std::ranges::any_of(kOutputs, [&](Output output) { return largest_error(judgement, output, kOverTextbook) > 1; });
+  return std::ranges::any_of(kOutputs,
+                             [&](Output output) { return largest_error(judgement, output, kOverTextbook) > 1; });
 }
 
 /// The same row with each -inf made finite, but so low that it still has no weight. Deleting the classes would

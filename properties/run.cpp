@@ -39,12 +39,11 @@ class Run {
       const std::scoped_lock lock(mutex_);
       tally_.add(std::move(*summary));
     };
-    tbb::parallel_pipeline(
-        16 * static_cast<std::size_t>(options_.threads),
-        tbb::make_filter<void, std::uint64_t>(tbb::filter_mode::serial_in_order, number) &
-            tbb::make_filter<std::uint64_t, Token>(tbb::filter_mode::parallel,
-                                                   [&](std::uint64_t batch) { return summarise(batch); }) &
-            tbb::make_filter<Token, void>(tbb::filter_mode::serial_in_order, count));
+    tbb::parallel_pipeline(16 * static_cast<std::size_t>(options_.threads),
+                           tbb::make_filter<void, std::uint64_t>(tbb::filter_mode::serial_in_order, number) &
+                               tbb::make_filter<std::uint64_t, Token>(
+                                   tbb::filter_mode::parallel, [&](std::uint64_t batch) { return summarise(batch); }) &
+                               tbb::make_filter<Token, void>(tbb::filter_mode::serial_in_order, count));
 
     const bool wants_probes = !options_.cliff_from_rows && !tally_.cut_short();
     Result result = std::move(tally_).finish(examiner_);

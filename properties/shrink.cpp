@@ -51,7 +51,8 @@ class Shrinker {
     examiner_.examine(candidate, request_, examination_);
     mpfr_logits_ += examination_.mpfr_logits;
     const Ending ending = examination_.outcome.ending;
-    const bool slow_restart = ending == Ending::hung || (ending == Ending::died && examiner_.kernel().slow_to_restart());
+    const bool slow_restart =
+        ending == Ending::hung || (ending == Ending::died && examiner_.kernel().slow_to_restart());
     const int restart_cost = examiner_.kernel().slow_to_restart() ? 300 : 60;
     effort_left_ -= 1 + static_cast<int>(candidate.logits.size() / 32768) + (slow_restart ? restart_cost : 0);
     const auto found = std::ranges::find_if(examination_.failures, [&](const Failure& f) { return convinces(f); });
@@ -83,7 +84,8 @@ class Shrinker {
     }
   }
 
-  void drop_chunks(std::size_t Batch::*length, std::size_t least, Batch (*without)(const Batch&, std::size_t, std::size_t)) {
+  void drop_chunks(std::size_t Batch::* length, std::size_t least,
+                   Batch (*without)(const Batch&, std::size_t, std::size_t)) {
     if (batch().*length > 4 * least) take(without(batch(), least, batch().*length - least));
     each_chunk([&] { return batch().*length; },
                [&](std::size_t first, std::size_t count) {
@@ -91,21 +93,24 @@ class Shrinker {
                });
   }
 
-  [[nodiscard]] bool is_labels(Array array) const { return array == &Batch::second && batch().op->second == Second::labels; }
+  [[nodiscard]] bool is_labels(Array array) const {
+    return array == &Batch::second && batch().op->second == Second::labels;
+  }
 
   /// Makes long stretches equal, so that a witness that must stay wide is still short to write.
   void level_chunks(Array array) {
     if (is_labels(array) || distinct(array).size() <= kFewNumbers) return;
     if (array == &Batch::upstream && examiner_.kernel().signature().reduction != Reduction::none) return;
-    each_chunk([&] { return (batch().*array).size(); },
-               [&](std::size_t first, std::size_t count) {
-                 const auto level = [&](double value) {
-                   return take_edited([&](Batch& b) { std::ranges::fill(std::span(b.*array).subspan(first, count), value); });
-                 };
-                 const auto chunk = std::span(batch().*array).subspan(first, count);
-                 const double last = chunk.back();
-                 return std::ranges::count(chunk, last) == std::ssize(chunk) || level(0) || level(last);
-               });
+    each_chunk(
+        [&] { return (batch().*array).size(); },
+        [&](std::size_t first, std::size_t count) {
+          const auto level = [&](double value) {
+            return take_edited([&](Batch& b) { std::ranges::fill(std::span(b.*array).subspan(first, count), value); });
+          };
+          const auto chunk = std::span(batch().*array).subspan(first, count);
+          const double last = chunk.back();
+          return std::ranges::count(chunk, last) == std::ssize(chunk) || level(0) || level(last);
+        });
   }
 
   void simplify_companions() {
@@ -171,7 +176,9 @@ class Shrinker {
     for (bool progress = true; progress;) {
       progress = false;
       for (const double simpler : simpler_numbers(number, *batch().format)) {
-        const auto is_number = [&](double x) { return std::bit_cast<std::uint64_t>(x) == std::bit_cast<std::uint64_t>(number); };
+        const auto is_number = [&](double x) {
+          return std::bit_cast<std::uint64_t>(x) == std::bit_cast<std::uint64_t>(number);
+        };
         progress = take_edited([&](Batch& b) {
           for (const Array array : arrays) std::ranges::replace_if(b.*array, is_number, simpler);
         });

@@ -15,7 +15,8 @@ constexpr std::uint64_t kBatches = (std::uint64_t{1} << 32U) / kRows;
 
 Sweep::Sweep(const Signature& signature)
     : format_(*signature.format),
-      variants_(signature.op->second == Second::none && (signature.op->shape == Shape::per_row || !signature.has(kGradient))
+      variants_(signature.op->second == Second::none &&
+                        (signature.op->shape == Shape::per_row || !signature.has(kGradient))
                     ? 1
                     : 2) {
   if (format_.bytes > 4) throw InputError("fp64 has too many numbers to sweep. Use check --effort deep.");

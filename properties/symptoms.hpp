@@ -28,7 +28,8 @@ struct Failure {
 
 /// The plainest failure of each kind and output. Textbook failures come as `non_finite`, `range` or `accuracy`, once
 /// for each mixture of mask and offset that the rows have: experiments must tell whether those are the cause.
-std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgement& judgement, const Criteria& criteria);
+std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgement& judgement,
+                              const Criteria& criteria);
 
 bool has_mask(const Batch& batch, std::size_t row);
 bool has_offset(const Batch& batch, std::size_t row);

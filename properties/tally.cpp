@@ -128,13 +128,15 @@ Result Tally::finish(const Examiner& examiner) && {
       const Leader* leader = leaders_[output][gauge].get();
       if (leader == nullptr) continue;
       statistics.maximum[gauge].value = exact[leader][output][gauge];
-      if (gauge == kUlps && leader->batch.classes <= kShortRow) statistics.worst_row = leader->batch.slice(leader->row, 1);
+      if (gauge == kUlps && leader->batch.classes <= kShortRow)
+        statistics.worst_row = leader->batch.slice(leader->row, 1);
     }
   }
   if (stopped_) {
     result_.cut_short = "the run ended early, after repeated crashes";
   } else if (!dropped_.empty()) {
-    result_.cut_short = fmt::format("after a crash, the rest of these inputs were left out: {}", fmt::join(dropped_, ", "));
+    result_.cut_short =
+        fmt::format("after a crash, the rest of these inputs were left out: {}", fmt::join(dropped_, ", "));
   }
   return std::move(result_);
 }

@@ -42,10 +42,12 @@ std::vector<double> run_length_decoded(const Json& json, const char* key) {
 }
 
 Batch read_batch(const Json& json) {
-  Batch batch{&op_named(text(json, "op")), &format_named(text(json, "dtype")), count(json, "rows"), count(json, "classes")};
+  Batch batch{&op_named(text(json, "op")), &format_named(text(json, "dtype")), count(json, "rows"),
+              count(json, "classes")};
   if (batch.classes > kMaxClasses || batch.rows > kMaxBatchLogits || batch.rows * batch.classes > kMaxBatchLogits) {
-    throw InputError(fmt::format("a witness of {} rows and {} classes is too large: the limits are {} classes and {} logits",
-                                 batch.rows, batch.classes, kMaxClasses, kMaxBatchLogits));
+    throw InputError(
+        fmt::format("a witness of {} rows and {} classes is too large: the limits are {} classes and {} logits",
+                    batch.rows, batch.classes, kMaxClasses, kMaxBatchLogits));
   }
   batch.logits = run_length_decoded(json, "logits");
   batch.upstream = run_length_decoded(json, "upstream");
@@ -53,7 +55,8 @@ Batch read_batch(const Json& json) {
   if (batch.op->has_second_row()) batch.second = run_length_decoded(json, second.c_str());
   if (batch.op->second == Second::target) {
     for (const double target : run_length_decoded(json, second.c_str())) {
-      if (target != std::trunc(target) || std::abs(target) > 0x1p53) throw InputError(fmt::format("target {} is no class index", target));
+      if (target != std::trunc(target) || std::abs(target) > 0x1p53)
+        throw InputError(fmt::format("target {} is no class index", target));
       batch.targets.push_back(static_cast<std::int64_t>(target));
     }
   }
@@ -120,17 +123,19 @@ Plan read_plan(const Json& json) {
 
 Signature read_signature(const Json& json) {
   const bool has_gradient = !json.at("gradient_dtype").is_null();
-  return {&op_named(text(json, "op")),
-          &format_named(text(json, "dtype")),
-          {&format_named(text(json, "value_dtype")), has_gradient ? &format_named(text(json, "gradient_dtype")) : nullptr},
-          enum_named<Reduction>("reduction", text(json, "reduction"), kReductionNames),
-          find_name("definition", text(json, "definition"), {"softmax", "stablemax"}) == 1,
-          json.at("overwrites_inputs")};
+  return {
+      &op_named(text(json, "op")),
+      &format_named(text(json, "dtype")),
+      {&format_named(text(json, "value_dtype")), has_gradient ? &format_named(text(json, "gradient_dtype")) : nullptr},
+      enum_named<Reduction>("reduction", text(json, "reduction"), kReductionNames),
+      find_name("definition", text(json, "definition"), {"softmax", "stablemax"}) == 1,
+      json.at("overwrites_inputs")};
 }
 
 Result read_result(const Json& json) {
   Result result{.implementation = text(json, "implementation"), .device = text(json, "device")};
   json.at("flags").get_to(result.flags);
+  result.in_process = json.at("in_process");
   if (!json.at("op").is_null()) result.signature = read_signature(json);
   result.plan = read_plan(json.at("plan"));
   if (json.contains("shard")) result.shard = {count(json.at("shard"), "index"), count(json.at("shard"), "count")};
@@ -186,7 +191,8 @@ std::vector<Witness> parse_witnesses(const std::string& document) {
   return read_document(document, [](const Json& json) {
     std::vector<Witness> witnesses;
     const auto add = [&](const Json& finding) {
-      witnesses.push_back({read_batch(finding.at("witness")), fmt::format("{} of the {}", text(finding, "kind"), text(finding, "output"))});
+      witnesses.push_back({read_batch(finding.at("witness")),
+                           fmt::format("{} of the {}", text(finding, "kind"), text(finding, "output"))});
     };
     if (json.contains("logits")) {
       witnesses.push_back({read_batch(json), "a call"});

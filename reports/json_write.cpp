@@ -116,16 +116,18 @@ Json plan_json(const Plan& plan) {
 Json result_json(const Result& result) {
   Json json{{"implementation", result.implementation}, {"op", nullptr}, {"dtype", nullptr}};
   if (const auto& signature = result.signature) {
-    json.update({{"op", signature->op->name},
-                 {"dtype", signature->format->name},
-                 {"value_dtype", signature->output_format[kValue]->name},
-                 {"gradient_dtype", signature->has(kGradient) ? Json(signature->output_format[kGradient]->name) : Json()},
-                 {"reduction", kReductionNames.at(static_cast<std::size_t>(signature->reduction))},
-                 {"definition", signature->stablemax ? "stablemax" : "softmax"},
-                 {"overwrites_inputs", signature->overwrites_inputs}});
+    json.update(
+        {{"op", signature->op->name},
+         {"dtype", signature->format->name},
+         {"value_dtype", signature->output_format[kValue]->name},
+         {"gradient_dtype", signature->has(kGradient) ? Json(signature->output_format[kGradient]->name) : Json()},
+         {"reduction", kReductionNames.at(static_cast<std::size_t>(signature->reduction))},
+         {"definition", signature->stablemax ? "stablemax" : "softmax"},
+         {"overwrites_inputs", signature->overwrites_inputs}});
   }
   json.update({{"device", result.device},
                {"flags", result.flags},
+               {"in_process", result.in_process},
                {"status", kStatusNames.at(static_cast<std::size_t>(result.status()))}});
   if (result.status() == Status::unavailable) json["reason"] = result.unchecked();
   for (const auto& [key, field] : kTextKeys) {
@@ -171,7 +173,8 @@ std::string listings_json(const std::vector<Listing>& listings) {
   Json items = Json::array();
   for (const Listing& listing : listings) {
     Json ops = Json::object();
-    for (const Signature& signature : listing.signatures) ops[std::string(signature.op->name)].push_back(signature.format->name);
+    for (const Signature& signature : listing.signatures)
+      ops[std::string(signature.op->name)].push_back(signature.format->name);
     items.push_back({{"name", listing.name},
                      {"summary", listing.summary},
                      {"version", listing.version},

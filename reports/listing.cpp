@@ -11,7 +11,8 @@ namespace ulpgate::reports {
 std::string listing_text(const Listing& listing) {
   std::string text = fmt::format("{:15}{}{}\n", listing.name, listing.summary,
                                  listing.version.empty() ? "" : fmt::format(" ({})", printable(listing.version)));
-  if (!listing.unavailable.empty()) return text + fmt::format("{:15}unavailable: {}\n", "", printable(listing.unavailable));
+  if (!listing.unavailable.empty())
+    return text + fmt::format("{:15}unavailable: {}\n", "", printable(listing.unavailable));
   std::map<std::string, std::vector<std::string_view>> ops_by_formats;
   for (const Op& op : kOps) {
     std::vector<std::string_view> formats;
@@ -20,7 +21,8 @@ std::string listing_text(const Listing& listing) {
     }
     if (!formats.empty()) ops_by_formats[fmt::format("{}", fmt::join(formats, " "))].push_back(op.name);
   }
-  for (const auto& [formats, ops] : ops_by_formats) text += fmt::format("{:15}{}: {}\n", "", formats, fmt::join(ops, ", "));
+  for (const auto& [formats, ops] : ops_by_formats)
+    text += fmt::format("{:15}{}: {}\n", "", formats, fmt::join(ops, ", "));
   return text;
 }
 

@@ -12,7 +12,9 @@ namespace ulpgate::reports {
 namespace {
 
 bool same_subject(const Result& a, const Result& b) {
-  const auto pair = [](const Result& r) { return r.signature ? std::pair(r.signature->op, r.signature->format) : std::pair<const Op*, const Format*>(); };
+  const auto pair = [](const Result& r) {
+    return r.signature ? std::pair(r.signature->op, r.signature->format) : std::pair<const Op*, const Format*>();
+  };
   return a.implementation == b.implementation && a.plan.command == b.plan.command && pair(a) == pair(b);
 }
 
@@ -35,10 +37,12 @@ Result merged(const std::vector<const StoredResult*>& shards) {
   std::map<std::uint64_t, const StoredResult*> by_index;
   for (const StoredResult* shard : shards) {
     if (const std::string what = mismatch(first.result, shard->result); !what.empty()) {
-      throw InputError(fmt::format("{}: shards are mismatched: {} and {} differ in their {}", subject, first.file, shard->file, what));
+      throw InputError(fmt::format("{}: shards are mismatched: {} and {} differ in their {}", subject, first.file,
+                                   shard->file, what));
     }
     if (const auto [place, fresh] = by_index.emplace(shard->result.shard.index, shard); !fresh) {
-      throw InputError(fmt::format("{}: shard {}/{} is repeated, in {} and {}", subject, place->first, count, place->second->file, shard->file));
+      throw InputError(fmt::format("{}: shard {}/{} is repeated, in {} and {}", subject, place->first, count,
+                                   place->second->file, shard->file));
     }
   }
   std::vector<std::string> missing;
@@ -46,7 +50,8 @@ Result merged(const std::vector<const StoredResult*>& shards) {
     if (!by_index.contains(index)) missing.push_back(fmt::format("{}/{}", index, count));
   }
   if (!missing.empty()) {
-    throw InputError(fmt::format("{}: {} of {} shards missing: {}", subject, count - by_index.size(), count, fmt::join(missing, ", ")));
+    throw InputError(fmt::format("{}: {} of {} shards missing: {}", subject, count - by_index.size(), count,
+                                 fmt::join(missing, ", ")));
   }
   Result whole = by_index.at(1)->result;
   for (const auto& [index, shard] : by_index) {
@@ -61,7 +66,8 @@ Result merged(const std::vector<const StoredResult*>& shards) {
 std::vector<Result> merge_shards(const std::vector<StoredResult>& stored) {
   std::vector<std::vector<const StoredResult*>> sets;
   for (const StoredResult& next : stored) {
-    if (next.result.resume_at) throw InputError(next.file + ": it is an unfinished sweep. Run the sweep again to finish it.");
+    if (next.result.resume_at)
+      throw InputError(next.file + ": it is an unfinished sweep. Run the sweep again to finish it.");
     const auto set = std::ranges::find_if(sets, [&](const auto& shards) {
       const Result& first = shards.front()->result;
       return first.shard.count > 1 && next.result.shard.count > 1 && same_subject(first, next.result);

@@ -27,7 +27,8 @@ std::string counted(std::ptrdiff_t count, std::string_view noun) {
 }
 
 std::ptrdiff_t findings_at(const Result& result, Level level) {
-  return std::ranges::count_if(result.findings, [&](const Finding& f) { return result.gates(f) && info(f.kind).level == level; });
+  return std::ranges::count_if(result.findings,
+                               [&](const Finding& f) { return result.gates(f) && info(f.kind).level == level; });
 }
 
 std::string headline(const Result& result) {
@@ -50,7 +51,8 @@ std::string headline(const Result& result) {
 std::string element_line(const Signature& signature, const Finding& finding, const Element& element) {
   const Batch& witness = finding.witness;
   std::string place(kOutputNames[finding.output]);
-  if (finding.output == kGradient || witness.op->shape == Shape::per_class) place += fmt::format("[{}]", finding.column);
+  if (finding.output == kGradient || witness.op->shape == Shape::per_class)
+    place += fmt::format("[{}]", finding.column);
   if (witness.rows > 1 && (finding.output == kGradient || signature.reduction == Reduction::none)) {
     place += fmt::format(" of row {}", finding.row);
   }
@@ -65,12 +67,15 @@ std::string element_line(const Signature& signature, const Finding& finding, con
 
 std::string finding_text(const Result& result, const Finding& finding, bool with_advice) {
   const KindInfo& kind = info(finding.kind);
-  std::string text = fmt::format("{}{}\n{}\n", result.gates(finding) ? "" : "(allowed) ", kind.meaning, describe(finding.witness));
+  std::string text =
+      fmt::format("{}{}\n{}\n", result.gates(finding) ? "" : "(allowed) ", kind.meaning, describe(finding.witness));
   if (finding.element && result.signature) text += element_line(*result.signature, finding, *finding.element) + "\n";
   if (!finding.detail.empty()) text += finding.detail + "\n";
-  if (!result.plan.file.empty() && !finding.origin.empty()) text += fmt::format("shrunk from {}\n", printable(finding.origin));
+  if (!result.plan.file.empty() && !finding.origin.empty())
+    text += fmt::format("shrunk from {}\n", printable(finding.origin));
   if (with_advice) text += fmt::format("likely cause: {}. Fix: docs/findings.md#{}\n", kind.likely_cause, kind.name);
-  if (result.plan.command != "explain" && result.plan.command != "replay") text += "again: " + command_for(result, finding);
+  if (result.plan.command != "explain" && result.plan.command != "replay")
+    text += "again: " + command_for(result, finding);
   return labelled(kind.name, text);
 }
 
@@ -82,7 +87,7 @@ std::string findings_text(const Result& result) {
     advised.add(finding.kind);
   }
   if (!result.findings.empty() && !result.replacement.empty()) {
-    text += labelled("replacement", fmt::format("{} passes strict (docs/drop-ins.md)", result.replacement));
+    text += labelled("replacement", fmt::format("call {}, which passes strict (docs/drop-ins.md)", result.replacement));
   }
   return text;
 }
@@ -98,11 +103,15 @@ std::string statistics_text(const Result& result) {
     };
     const double ulps = statistics.maximum[kUlps].value;
     const double over_strict = statistics.maximum[kOverStrict].value;
-    text += labelled(kOutputNames[output],
-                     fmt::format("error over allowance: {} textbook, {} strict.  ULP: half within {}, 99% within {}, largest {}",
-                                 rough(statistics.maximum[kOverTextbook].value), rough(over_strict), percentile(0.5), percentile(0.99), rough(ulps)));
-    if (ulps > 1e4 && over_strict <= 1) text += labelled("", "(ULP counts are huge where the exact answer cancels or underflows: the allowance decides)");
-    if (result.plan.command == "sweep" && statistics.worst_row) text += labelled("", "largest at " + describe(*statistics.worst_row));
+    text += labelled(
+        kOutputNames[output],
+        fmt::format("error over allowance: {} textbook, {} strict.  ULP: half within {}, 99% within {}, largest {}",
+                    rough(statistics.maximum[kOverTextbook].value), rough(over_strict), percentile(0.5),
+                    percentile(0.99), rough(ulps)));
+    if (ulps > 1e4 && over_strict <= 1)
+      text += labelled("", "(ULP counts are huge where the exact answer cancels or underflows: the allowance decides)");
+    if (result.plan.command == "sweep" && statistics.worst_row)
+      text += labelled("", "largest at " + describe(*statistics.worst_row));
   }
   return text;
 }
@@ -110,10 +119,12 @@ std::string statistics_text(const Result& result) {
 std::string probes_text(const Probes& probes) {
   std::string text;
   std::vector<std::string> margins;
-  for (const Cliff& cliff : probes.cliffs) margins.push_back(cliff.margin ? fmt::format("{:.2f}", *cliff.margin) : "none");
+  for (const Cliff& cliff : probes.cliffs)
+    margins.push_back(cliff.margin ? fmt::format("{:.2f}", *cliff.margin) : "none");
   if (std::ranges::any_of(probes.cliffs, [](const Cliff& cliff) { return cliff.margin.has_value(); })) {
-    std::string line = probes.cliffs[0].margin ? fmt::format("the top class's gradient is lost from margin {} on", margins[0])
-                                               : "none with 2 classes";
+    std::string line = probes.cliffs[0].margin
+                           ? fmt::format("the top class's gradient is lost from margin {} on", margins[0])
+                           : "none with 2 classes";
     if (margins.size() > 1) {
       line += fmt::format(" ({} classes, target first, middle, last: {})", probes.cliffs[1].classes,
                           fmt::join(margins.begin() + 1, margins.end(), ", "));
@@ -124,7 +135,8 @@ std::string probes_text(const Probes& probes) {
   }
   if (probes.noise_floor && !probes.gap_curve.empty()) {
     const std::string floor = *probes.noise_floor > 0 ? rough(*probes.noise_floor) : "none";
-    text += labelled("noise floor", fmt::format("{}; at student = teacher the gradient reaches {}", floor, rough(probes.gap_curve.back().got)));
+    text += labelled("noise floor", fmt::format("{}; at student = teacher the gradient reaches {}", floor,
+                                                rough(probes.gap_curve.back().got)));
   }
   return text;
 }
@@ -132,20 +144,29 @@ std::string probes_text(const Probes& probes) {
 std::string notes_text(const Result& result) {
   std::string text;
   const auto note = [&](bool applies, const std::string& line) { text += applies ? labelled("note", line) : ""; };
-  note(result.signature && result.signature->stablemax, "StableMax is not softmax: it is judged against its own exact definition");
+  note(result.signature && result.signature->stablemax,
+       "StableMax is not softmax: it is judged against its own exact definition");
   note(result.signature && !result.signature->has(kGradient), "it has no gradient, so only its value was checked");
+  note(result.signature && result.signature->overwrites_inputs, "it overwrites its inputs");
+  if (result.signature && result.signature->reduction != Reduction::none) {
+    note(true, fmt::format("it returns one number, judged as the {} over rows",
+                           kReductionNames.at(static_cast<std::size_t>(result.signature->reduction))));
+  }
   note(!result.repeatable, "repeated calls gave different bits");
   note(!result.cut_short.empty(), result.cut_short);
-  note(!result.plan.file.empty() && result.logits_outside_rule > 0,
-       fmt::format("{} logits were not checked: in this format their rows are all -inf, hold +inf or span more than the "
-                   "largest number", result.logits_outside_rule));
-  note(result.logits_unsupported > 0,
-       fmt::format("{} logits were not checked: it declines some shapes, such as {}", result.logits_unsupported, result.unsupported));
+  note(
+      !result.plan.file.empty() && result.logits_outside_rule > 0,
+      fmt::format("{} logits were not checked: in this format their rows are all -inf, hold +inf or span more than the "
+                  "largest number",
+                  result.logits_outside_rule));
+  note(result.logits_unsupported > 0, fmt::format("{} logits were not checked: it declines some shapes, such as {}",
+                                                  result.logits_unsupported, result.unsupported));
   return text;
 }
 
 std::string coverage_text(const Result& result) {
-  std::string line = fmt::format("{} logits in {:.1f} s", rough(static_cast<double>(result.logits_checked)), result.timings.seconds);
+  std::string line =
+      fmt::format("{} logits in {:.1f} s", rough(static_cast<double>(result.logits_checked)), result.timings.seconds);
   if (!result.plan.effort.empty()) line += fmt::format(", effort {}, seed {}", result.plan.effort, result.plan.seed);
   if (!result.version.empty()) line += ", version " + result.version;
   if (result.device != "cpu") line += ", on " + result.device;
@@ -154,7 +175,8 @@ std::string coverage_text(const Result& result) {
 
 std::string policies_text(const Probes& probes) {
   std::vector<std::string> parts;
-  for (const auto& [row, gives] : probes.policies) parts.push_back(fmt::format("{} gives {}", row == "all_masked" ? "[-inf, -inf]" : "[inf, 0]", gives));
+  for (const auto& [row, gives] : probes.policies)
+    parts.push_back(fmt::format("{} gives {}", row == "all_masked" ? "[-inf, -inf]" : "[inf, 0]", gives));
   return labelled("policy", fmt::format("{}", fmt::join(parts, "; ")));
 }
 
@@ -162,7 +184,8 @@ std::string policies_text(const Probes& probes) {
 
 std::string result_text(const Result& result) {
   const std::string head = headline(result);
-  if (result.status() == Status::unavailable) return head + labelled("reason", result.unchecked()) + findings_text(result);
+  if (result.status() == Status::unavailable)
+    return head + labelled("reason", result.unchecked()) + findings_text(result);
   if (result.plan.command == "replay") return head + labelled("witness", result.plan.file) + findings_text(result);
   return head + findings_text(result) + probes_text(result.probes) + statistics_text(result) +
          policies_text(result.probes) + notes_text(result) + coverage_text(result);
@@ -172,7 +195,8 @@ std::string summary_text(const std::vector<Result>& results) {
   const auto count = [&](auto test) { return std::ranges::count_if(results, test); };
   const auto with_status = [&](Status status) { return count([&](const Result& r) { return r.status() == status; }); };
   const auto textbook = count([](const Result& r) { return findings_at(r, Level::textbook) > 0; });
-  const auto strict_only = count([](const Result& r) { return findings_at(r, Level::textbook) == 0 && findings_at(r, Level::strict) > 0; });
+  const auto strict_only =
+      count([](const Result& r) { return findings_at(r, Level::textbook) == 0 && findings_at(r, Level::strict) > 0; });
   const auto limit_only = with_status(Status::fail) - textbook - strict_only;
   std::string text = fmt::format("{}: {} passed", counted(std::ssize(results), "check"), with_status(Status::pass));
   const auto in_part = count([](const Result& r) { return r.status() == Status::pass && r.logits_unsupported > 0; });
@@ -180,12 +204,15 @@ std::string summary_text(const std::vector<Result>& results) {
   if (textbook > 0) text += fmt::format(", {} failed textbook", textbook);
   if (strict_only > 0) text += fmt::format(", {} failed only strict", strict_only);
   if (limit_only > 0) text += fmt::format(", {} failed only --max-ulp", limit_only);
-  if (with_status(Status::unavailable) > 0) text += fmt::format(", {} could not be checked", with_status(Status::unavailable));
+  if (with_status(Status::unavailable) > 0)
+    text += fmt::format(", {} could not be checked", with_status(Status::unavailable));
   text += ".\n";
   if (textbook > 0) text += "A textbook finding is a bug: plain max-subtraction does better.\n";
   if (count([](const Result& r) { return findings_at(r, Level::strict) > 0; }) > 0) {
-    text += "A strict finding is a small result that is lost, as in most stock libraries.\n"
-            "To gate on bugs alone, use --level textbook. To accept one kind, use --allow KIND.\n";
+    const bool python = results.front().in_process;
+    text += "A strict finding is a small result that is lost, as in most stock libraries.\n";
+    text += fmt::format("To gate on bugs alone, use {}. To accept one kind, use {}.\n",
+                        option_text(python, "level", "textbook"), option_text(python, "allow", "KIND"));
   }
   return text;
 }
@@ -206,12 +233,14 @@ std::string explanation_text(const Explanation& explanation) {
       const auto cell = [](double x) { return std::isnan(x) ? std::string("-") : rough(x); };
       text += fmt::format("  {:14}{:>25.{}g}{:>27}{:>11}{:>11}{:>11}\n",
                           indexed ? fmt::format("{}[{}]", kOutputNames[output], k) : std::string(kOutputNames[output]),
-                          std::isnan(element.got) ? kNan : element.got, std::min(digits, 17), abridged(element.exact, std::min(digits, 17)), cell(element.ulps),
+                          std::isnan(element.got) ? kNan : element.got, std::min(digits, 17),
+                          abridged(element.exact, std::min(digits, 17)), cell(element.ulps),
                           cell(element.over_textbook), cell(element.over_strict));
     }
   }
   text += (text.ends_with("\n\n") ? "" : "\n") + headline(result);
-  return text + (result.status() == Status::unavailable ? labelled("reason", result.unchecked()) : findings_text(result) + notes_text(result));
+  return text + (result.status() == Status::unavailable ? labelled("reason", result.unchecked())
+                                                        : findings_text(result) + notes_text(result));
 }
 
 }  // namespace ulpgate::reports

@@ -29,13 +29,6 @@ std::string brief_list(std::span<const T> values, const Format& format) {
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
-std::string flag_list(std::string_view flag, const std::vector<double>& values, const Format& format) {
-  std::vector<std::string> items;
-  items.reserve(values.size());
-  for (const double x : values) items.push_back(format.shortest(x));
-  return fmt::format(" --{}={}", flag, fmt::join(items, ","));
-}
-
 bool has_unit_upstream(const Batch& batch) {
   return batch.op->shape == Shape::per_row && std::ranges::count(batch.upstream, 1.0) == std::ssize(batch.upstream);
 }
@@ -55,7 +48,8 @@ std::string printable(std::string_view text, bool keep_lines) {
 
 std::string shell_word(std::string_view text) {
   const auto safe = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || std::string_view("_-./:=,+@").find(letter) != std::string_view::npos;
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-./:=,+@").find(letter) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, safe)) return std::string(text);
   std::string quoted = "'";
@@ -71,7 +65,8 @@ std::string shell_word(std::string_view text) {
 
 std::string subject_of(const Result& result) {
   const std::string name = printable(result.implementation);
-  return result.signature ? fmt::format("{}  {}  {}", name, result.signature->op->name, result.signature->format->name) : name;
+  return result.signature ? fmt::format("{}  {}  {}", name, result.signature->op->name, result.signature->format->name)
+                          : name;
 }
 
 std::string describe(const Batch& batch) {
@@ -82,7 +77,8 @@ std::string describe(const Batch& batch) {
   text += "logits " + brief_list<double>(batch.logits, format);
   if (batch.targets.size() == 1) text += fmt::format("  target {}", batch.targets[0]);
   if (batch.targets.size() > 1) text += "  targets " + brief_list<std::int64_t>(batch.targets, kFp64);
-  if (!batch.second.empty()) text += fmt::format("  {} {}", name_of(batch.op->second), brief_list<double>(batch.second, format));
+  if (!batch.second.empty())
+    text += fmt::format("  {} {}", name_of(batch.op->second), brief_list<double>(batch.second, format));
   if (!has_unit_upstream(batch)) text += "  upstream " + brief_list<double>(batch.upstream, format);
   return text;
 }
@@ -98,20 +94,50 @@ std::string abridged(const std::string& exact, int digits) {
   return fmt::format("{:.{}g}{}", leading, digits, printable(exact.substr(mark)));
 }
 
+std::string option_text(bool in_process, std::string_view name, std::string_view value) {
+  return in_process ? fmt::format("{}=\"{}\"", name, value) : fmt::format("--{} {}", name, shell_word(value));
+}
+
 std::string command_for(const Result& result, const Finding& finding) {
   const Batch& batch = finding.witness;
-  std::string subject = shell_word(result.implementation);
-  for (const std::string& flag : result.flags) subject += " " + shell_word(flag);
-  if (finding.kind == Kind::max_ulp) subject += fmt::format(" --max-ulp {}", result.plan.criteria.max_ulp);
-  if (batch.rows > 1 || batch.classes > kShortRow || finding.kind == Kind::batch) {
-    return fmt::format("ulpgate replay {} FILE    (--json FILE on this run writes it)", subject);
+  const bool python = result.in_process;
+  const bool fits_a_line = batch.rows == 1 && batch.classes <= kShortRow && finding.kind != Kind::batch;
+  std::vector<std::string> words{python ? result.implementation : shell_word(result.implementation)};
+  const auto add = [&](std::string_view name, std::string_view value) {
+    words.push_back(option_text(python, name, value));
+  };
+  const auto add_number = [&](std::string_view flag, std::string_view keyword, auto number) {
+    words.push_back(python ? fmt::format("{}={}", keyword, number) : fmt::format("--{} {}", flag, number));
+  };
+  for (std::size_t k = 0; k + 1 < result.flags.size(); k += 2)
+    add(printable(result.flags[k]).erase(0, 2), result.flags[k + 1]);
+  if (finding.kind == Kind::max_ulp) add_number("max-ulp", "max_ulp", result.plan.criteria.max_ulp);
+  if (!fits_a_line && !python)
+    return fmt::format("ulpgate replay {} FILE    (--json FILE on this run writes it)", fmt::join(words, " "));
+  add("op", batch.op->name);
+  add("dtype", batch.format->name);
+  if (!fits_a_line) {
+    if (result.plan.effort.empty()) return "the finding's .witness holds the arrays";
+    add("effort", result.plan.effort);
+    add_number("seed", "seed", result.plan.seed);
+    return fmt::format("[finding.witness for finding in ulpgate.check({}).findings]", fmt::join(words, ", "));
   }
-  std::string command = fmt::format("ulpgate explain {} --op {} --dtype {}{}", subject, batch.op->name, batch.format->name,
-                                    flag_list("logits", batch.logits, *batch.format));
-  if (!batch.targets.empty()) command += fmt::format(" --target {}", batch.targets[0]);
-  if (!batch.second.empty()) command += flag_list(name_of(batch.op->second), batch.second, *batch.format);
-  if (!has_unit_upstream(batch)) command += flag_list("upstream", batch.upstream, *batch.format);
-  return command;
+
+  const auto add_row = [&](std::string_view name, const std::vector<double>& values) {
+    std::vector<std::string> items;
+    for (const double x : values) {
+      const std::string number = batch.format->shortest(x);
+      items.push_back(python && (!std::isfinite(x) || number == "-0") ? fmt::format("float(\"{}\")", number) : number);
+    }
+    words.push_back(python ? fmt::format("{}=[{}]", name, fmt::join(items, ", "))
+                           : fmt::format("--{}={}", name, fmt::join(items, ",")));
+  };
+  add_row("logits", batch.logits);
+  if (!batch.targets.empty()) add_number("target", "target", batch.targets[0]);
+  if (!batch.second.empty()) add_row(name_of(batch.op->second), batch.second);
+  if (!has_unit_upstream(batch)) add_row("upstream", batch.upstream);
+  return python ? fmt::format("ulpgate.explain({})", fmt::join(words, ", "))
+                : fmt::format("ulpgate explain {}", fmt::join(words, " "));
 }
 
 }  // namespace ulpgate::reports

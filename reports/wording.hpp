@@ -26,6 +26,9 @@ std::string rough(double x);
 /// An exact value to `digits` digits, whatever its exponent.
 std::string abridged(const std::string& exact, int digits);
 
+/// An option as its reader would type it: "--level textbook", or level="textbook" in Python.
+std::string option_text(bool in_process, std::string_view name, std::string_view value);
+
 /// The command that shows a finding again.
 std::string command_for(const Result& result, const Finding& finding);
 

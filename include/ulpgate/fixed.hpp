@@ -163,7 +163,8 @@ T soft_cross_entropy(std::span<const T> logits, std::span<const T> labels, Real<
   const auto p = [&](std::size_t k) { return static_cast<Real<T>>(labels[k]); };
   const Real<T> mass = detail::sum(0, gradient.size(), p);
   detail::write_zero_sum(gradient, q.top, [&](std::size_t k) { return upstream * (q.probability(k) * mass - p(k)); });
-  return static_cast<T>(detail::sum(0, q.size(), [&](std::size_t k) { return detail::weighted(p(k), q.minus_log(k)); }));
+  return static_cast<T>(
+      detail::sum(0, q.size(), [&](std::size_t k) { return detail::weighted(p(k), q.minus_log(k)); }));
 }
 
 /// -sum(p log q), for p = softmax(teacher). The gradient is for the student's logits.
@@ -172,9 +173,8 @@ T distillation(std::span<const T> student, std::span<const T> teacher, Real<T> u
                std::span<T> gradient = {}) {
   const detail::Pair pair(student, teacher);
   pair.write_gradient(upstream, gradient);
-  return static_cast<T>(detail::sum(0, student.size(), [&](std::size_t k) {
-    return detail::weighted(pair.p.probability(k), pair.q.minus_log(k));
-  }));
+  return static_cast<T>(detail::sum(
+      0, student.size(), [&](std::size_t k) { return detail::weighted(pair.p.probability(k), pair.q.minus_log(k)); }));
 }
 
 /// sum(p log(p / q)), for p = softmax(teacher). The gradient is for the student's logits.
@@ -185,7 +185,8 @@ T kl_divergence(std::span<const T> student, std::span<const T> teacher, Real<T> 
   pair.write_gradient(upstream, gradient);
   // Near the teacher, log(p / q) = log1p(moved) - gap.
   const Real<T> total = detail::sum(0, student.size(), [&](std::size_t k) {
-    return detail::weighted(pair.p.probability(k), pair.near ? -pair.gap(k) : pair.q.minus_log(k) - pair.p.minus_log(k));
+    return detail::weighted(pair.p.probability(k),
+                            pair.near ? -pair.gap(k) : pair.q.minus_log(k) - pair.p.minus_log(k));
   });
   const Real<T> divergence = std::log1p(pair.moved) + total;
   return static_cast<T>(divergence < 0 ? Real<T>{0} : divergence);

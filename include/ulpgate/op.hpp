@@ -24,7 +24,7 @@ struct Op {
   double lowest;  ///< the range of the value
   double highest;
   GradientSum gradient_sum = GradientSum::zero;
-  double all_masked = kNan;  ///< the value of a row of -inf, or NaN if there is no agreed one
+  double all_masked = kNan;      ///< the value of a row of -inf, or NaN if there is no agreed one
   bool zero_at_teacher = false;  ///< whether the value vanishes with the gradient, where student = teacher
 
   [[nodiscard]] bool has_second_row() const { return second == Second::labels || second == Second::teacher; }

@@ -61,8 +61,9 @@ struct Call {
 
   [[nodiscard]] Row<In, Value, Gradient> row(std::int64_t r) const {
     const std::int64_t values = raw.value->rank == 2 ? classes : 1;
-    return {slice(logits, r, classes),  targets != nullptr ? targets[r] : 0, slice(second, r, classes),
-            slice(upstream, r, values), slice(value, r, values),             slice(gradient, r, classes)};
+    return {slice(logits, r, classes), targets != nullptr ? targets[r] : 0,
+            slice(second, r, classes), slice(upstream, r, values),
+            slice(value, r, values),   slice(gradient, r, classes)};
   }
 
   const ulpgate_call& raw;

@@ -135,6 +135,7 @@ inline constexpr std::array<std::string_view, 3> kStatusNames{"pass", "fail", "u
 struct Result {
   std::string implementation;
   std::vector<std::string> flags;  ///< that it must be called with
+  bool in_process = false;         ///< it was passed to ulpgate.check(), so a report speaks Python
   std::string version;
   std::string device = "cpu";
   std::optional<Signature> signature;  ///< absent if the implementation could not even say what it offers
@@ -142,14 +143,14 @@ struct Result {
   Shard shard;
   std::optional<std::uint64_t> resume_at;  ///< the next batch of an unfinished sweep
 
-  std::string unavailable;    ///< why it could not be run at all
-  std::string cut_short;      ///< why some inputs were left out after crashes
-  std::string unsupported;    ///< what the implementation said of a shape that it declined
-  std::string replacement;    ///< a function that the user can call instead
+  std::string unavailable;  ///< why it could not be run at all
+  std::string cut_short;    ///< why some inputs were left out after crashes
+  std::string unsupported;  ///< what the implementation said of a shape that it declined
+  std::string replacement;  ///< a function that the user can call instead
   std::uint64_t logits_checked = 0;
   std::uint64_t logits_unsupported = 0;
   std::uint64_t logits_outside_rule = 0;  ///< in rows that have no agreed answer
-  bool repeatable = true;  ///< whether repeated calls gave the same bits
+  bool repeatable = true;                 ///< whether repeated calls gave the same bits
   PerOutput<Statistics> statistics;
   Probes probes;
   std::vector<Finding> findings;  ///< one for each kind and output, sorted; allowed ones too

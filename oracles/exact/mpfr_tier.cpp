@@ -10,7 +10,8 @@
 namespace ulpgate::oracles {
 namespace {
 
-using Number = boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<0>, boost::multiprecision::et_off>;
+using Number =
+    boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<0>, boost::multiprecision::et_off>;
 
 /// Keeps Boost's implicit conversions out of the rule's overloads. Every operation is correctly rounded.
 struct Exact {
@@ -62,6 +63,13 @@ long double low(const Exact& x) {
   return real(rest);
 }
 
+/// Rounding to odd on the way keeps the second rounding from being a double one.
+double round_to(const Format& format, const Number& x) {
+  if (&format == &kFp64) return mpfr_get_d(x.backend().data(), MPFR_RNDN);
+  const double cut = mpfr_get_d(x.backend().data(), MPFR_RNDZ);
+  return format.round(x == cut ? cut : std::bit_cast<double>(std::bit_cast<std::uint64_t>(cut) | 1U));
+}
+
 #include "oracles/exact/scalar.inl"
 
 /// Past this gap exp underflows even MPFR's widest range, and is 0.
@@ -89,6 +97,7 @@ class Rows : public ScalarRow {
         signature_(trial.signature),
         grouped_(grouped),
         with_digits_(recording != nullptr && recording->with_digits),
+        rounded_(recording != nullptr && recording->rounded),
         epsilon_(std::ldexp(error_growth(trial, grouped), -static_cast<int>(mpfr_get_prec(Exact(0.0).raw())))) {
     for (const Output output : kOutputs) {
       if (recording != nullptr) recorded.references[output].resize(size());
@@ -102,6 +111,15 @@ class Rows : public ScalarRow {
   void observe(Output output, Real position, Mask counted, const Exact& value, Real bound, Real textbook, Real strict,
                Real error) {
     if (!counted.set) return;
+    if (rounded_) {
+      const Format& format = *signature_.output_format[output];
+      const double below = round_to(format, value.number - Number(bound));
+      const double above = round_to(format, value.number + Number(bound));
+      settled = settled && below == above;
+      // What the last precision cannot tell from a tie is one.
+      recorded.references[output][group_at(position)].high = round_to(format, (Number(below) + above) / 2);
+      return;
+    }
     const Real leading = real(value);
     const Real ulp = signature_.output_format[output]->ulp(static_cast<double>(leading));
     // A value below the range of long double has no bound to go by, and gets the last precision.
@@ -110,10 +128,11 @@ class Rows : public ScalarRow {
                                        : bound <= max(0x1p-24L * ulp, 0x1p-77L * abs(leading)));
     if (recorded.references[output].empty()) return;
 
-    const std::size_t group = grouped_.group_of[static_cast<std::size_t>(position)];
+    const std::size_t group = group_at(position);
     const auto narrow = [](Real x) { return static_cast<double>(x); };
     const Real rest = std::isinf(narrow(leading)) ? 0 : (leading - narrow(leading)) + low(value);
-    recorded.references[output][group] = {narrow(leading), narrow(rest), narrow(bound), narrow(textbook), narrow(strict)};
+    recorded.references[output][group] = {narrow(leading), narrow(rest), narrow(bound), narrow(textbook),
+                                          narrow(strict)};
     if (!with_digits_) return;
     // What the last precision cannot tell from zero is a zero by symmetry.
     const bool zero = has_bound && abs(leading) <= bound;
@@ -126,9 +145,14 @@ class Rows : public ScalarRow {
   Recording recorded;  ///< an entry a group
 
  private:
+  [[nodiscard]] std::size_t group_at(Real position) const {
+    return grouped_.group_of[static_cast<std::size_t>(position)];
+  }
+
   const Signature& signature_;
   const GroupedRow& grouped_;
   bool with_digits_;
+  bool rounded_;
   Real epsilon_;
 };
 

@@ -43,7 +43,8 @@ class Counter {
   void push(Real ulps) {
     const std::size_t at = std::exchange(queued_, queued_ + kLanes);
     ulps.store(queue_.data() + at);
-    if (at + kLanes == kQueue) [[unlikely]] flush();
+    if (at + kLanes == kQueue) [[unlikely]]
+      flush();
   }
 
   static constexpr std::size_t kQueue = 512;

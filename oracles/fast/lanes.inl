@@ -67,7 +67,9 @@ class Lanes {
   [[nodiscard]] Real classes() const { return static_cast<double>(batch_.classes); }
   [[nodiscard]] bool lane_per_row() const { return lane_per_row_; }
   [[nodiscard]] Mask first_lane_of_row() const { return Real::lane_numbers() < static_cast<double>(count_); }
-  [[nodiscard]] Mask active() const { return Real::lane_numbers() < static_cast<double>(lane_per_row_ ? count_ : kLanes); }
+  [[nodiscard]] Mask active() const {
+    return Real::lane_numbers() < static_cast<double>(lane_per_row_ ? count_ : kLanes);
+  }
   [[nodiscard]] Real total(Real x) const { return lane_per_row_ ? x : Real(x.sum_of_lanes()); }
   [[nodiscard]] Real largest(Real x) const { return lane_per_row_ ? x : Real(x.max_of_lanes()); }
 
@@ -88,8 +90,12 @@ class Lanes {
 
   [[gnu::noinline]] void record(Output output, Real position, Mask counted, Twofold value, Real bound, Real textbook,
                                 Real strict) const {
-    const std::array fields{spill(select(counted, position, -1.0)), spill(value.high), spill(value.low), spill(bound),
-                            spill(textbook), spill(strict)};
+    const std::array fields{spill(select(counted, position, -1.0)),
+                            spill(value.high),
+                            spill(value.low),
+                            spill(bound),
+                            spill(textbook),
+                            spill(strict)};
     const std::size_t width = widths_[output == kValue ? kGotValue : kGotGradient];
     for (std::size_t lane = 0; lane < kLanes; ++lane) {
       if (fields[0][lane] < 0) continue;

@@ -50,7 +50,9 @@ HWY_INLINE Real fma(Real a, Real b, Real c) { return {hn::MulAdd(a.l, b.l, c.l),
 HWY_INLINE Real abs(Real a) { return {hn::Abs(a.l), hn::Abs(a.r)}; }
 HWY_INLINE Real min(Real a, Real b) { return {hn::Min(a.l, b.l), hn::Min(a.r, b.r)}; }
 HWY_INLINE Real max(Real a, Real b) { return {hn::Max(a.l, b.l), hn::Max(a.r, b.r)}; }
-HWY_INLINE Real select(Mask m, Real a, Real b) { return {hn::IfThenElse(m.l, a.l, b.l), hn::IfThenElse(m.r, a.r, b.r)}; }
+HWY_INLINE Real select(Mask m, Real a, Real b) {
+  return {hn::IfThenElse(m.l, a.l, b.l), hn::IfThenElse(m.r, a.r, b.r)};
+}
 HWY_INLINE Real only(Mask m, Real a) { return {hn::IfThenElseZero(m.l, a.l), hn::IfThenElseZero(m.r, a.r)}; }
 
 using Bits = hn::Vec<Integers>;
@@ -60,7 +62,8 @@ HWY_INLINE Bits integer(std::int64_t x) { return hn::Set(Integers{}, x); }
 /// Applies `edit` to the bits of each lane.
 template <class Edit>
 HWY_INLINE Real with_bits(Real a, Edit edit) {
-  return {hn::BitCast(Doubles{}, edit(hn::BitCast(Integers{}, a.l))), hn::BitCast(Doubles{}, edit(hn::BitCast(Integers{}, a.r)))};
+  return {hn::BitCast(Doubles{}, edit(hn::BitCast(Integers{}, a.l))),
+          hn::BitCast(Doubles{}, edit(hn::BitCast(Integers{}, a.r)))};
 }
 
 HWY_INLINE Real masked_bits(Real a, std::int64_t mask) {

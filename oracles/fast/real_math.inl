@@ -16,8 +16,8 @@ inline SplitExp split_exp(Real x) {
   const Real r = fma(n, -kLog2Low, fma(n, -kLog2High, x));
   const Real r2 = r * r;
   // Even and odd terms apart, for two short chains in place of a long one.
-  const Real even = fma(r2, fma(r2, fma(r2, fma(r2, fma(r2, 1 / 479001600.0, 1 / 3628800.0), 1 / 40320.0), 1 / 720.0),
-                                1 / 24.0), 0.5);
+  const Real even = fma(
+      r2, fma(r2, fma(r2, fma(r2, fma(r2, 1 / 479001600.0, 1 / 3628800.0), 1 / 40320.0), 1 / 720.0), 1 / 24.0), 0.5);
   const Real odd = fma(r2, fma(r2, fma(r2, fma(r2, 1 / 39916800.0, 1 / 362880.0), 1 / 5040.0), 1 / 120.0), 1 / 6.0);
   return {exp2_integer(n), fma(r2, fma(r, odd, even), r)};
 }

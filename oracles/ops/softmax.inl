@@ -3,9 +3,8 @@
 inline void softmax(Problem& problem) {
   Rows& rows = problem.rows;
   const Softmax s(problem, problem.student);
-  const Expected top = problem.value.others(s.peak, [&](const Index& k) {
-    return Expected{s.q(k), s.rough_q(k), s.dq(k)};
-  });
+  const Expected top =
+      problem.value.others(s.peak, [&](const Index& k) { return Expected{s.q(k), s.rough_q(k), s.dq(k)}; });
   problem.value.top(top, top.allowance);
   if (!problem.has_gradient()) return;
 

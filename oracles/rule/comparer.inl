@@ -86,7 +86,7 @@ class Comparer {
   }
 
   void report() const {
-    const auto keep_largest = [&](Real lanes, double OutputError::*field) {
+    const auto keep_largest = [&](Real lanes, double OutputError::* field) {
       rows_.scatter(rows_.largest(lanes), [&](RowError& row, double x) { row.output[output_].*field = x; });
     };
     keep_largest(others_, &OutputError::others);
@@ -136,7 +136,9 @@ class Comparer {
     if constexpr (kJudgesFp64) error = only(!(error < kLeastCountedError), error);
     return error * twice_inverse(power) * ulps_per_two_;
   }
-  static Real plain_error(Real got, const Exact& exact) { return only(!(got == real(exact)), got - real(exact)) - low(exact); }
+  static Real plain_error(Real got, const Exact& exact) {
+    return only(!(got == real(exact)), got - real(exact)) - low(exact);
+  }
 
   /// Few elements of a wide row set a record. This tells the rest apart with no division and one spacing, that on
   /// the low side of the exact value's interval.
@@ -152,14 +154,16 @@ class Comparer {
     const Real within_strict = largest_[kOverStrict].high * allowance.strict;
     if constexpr (kJudgesFp64) {
       // Here a spacing may be subnormal, and an allowance NaN from an overflow, which min() may drop.
-      const Mask ordinary = (in_ulps(most, power) <= largest_[kUlps].high) & (most <= within_textbook) & (most <= within_strict);
+      const Mask ordinary =
+          (in_ulps(most, power) <= largest_[kUlps].high) & (most <= within_textbook) & (most <= within_strict);
       return {error, allowance.strict, least_ulps, ordinary};
     }
     const Real within_ulps = largest_[kUlps].high * (0.5 * two_ulps_) * power;
     return {error, allowance.strict, least_ulps, most <= min(min(within_ulps, within_textbook), within_strict)};
   }
 
-  [[gnu::noinline, gnu::flatten]] Deviation compare(Real at, Mask counted, Real got, Exact value, Real scale, Levels allowance) {
+  [[gnu::noinline, gnu::flatten]] Deviation compare(Real at, Mask counted, Real got, Exact value, Real scale,
+                                                    Levels allowance) {
     const Real exact = real(value);
     const Real error = error_near_overflow(got, exact, plain_error(got, value));
     const Real bound = fma(scale, rows_.epsilon(), floor_);
@@ -176,7 +180,8 @@ class Comparer {
 
     largest_[kUlps].update(counted, at, in_ulps(least, most_power), in_ulps(most, least_power));
     largest_[kOverTextbook].update(counted, at, least / most_allowed.textbook, most / least_allowed.textbook);
-    const Mask worst = largest_[kOverStrict].update(counted, at, least / most_allowed.strict, most / least_allowed.strict);
+    const Mask worst =
+        largest_[kOverStrict].update(counted, at, least / most_allowed.strict, most / least_allowed.strict);
     relative_ = select(worst, select(most < kInfinity, least / abs(exact), kInfinity), relative_);
     return {error, allowed.strict, in_ulps(least, leading_power(exact)), counted};
   }

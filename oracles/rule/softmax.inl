@@ -16,7 +16,14 @@ class Softmax {
   };
 
   Softmax(Problem& problem, const Peak& row_peak)
-      : peak(row_peak), problem_(problem), rows_(problem.rows), stablemax_(problem.signature.stablemax), e_(rows_), log_ratios_(rows_), strict_growth_(rows_), textbook_growth_(rows_) {
+      : peak(row_peak),
+        problem_(problem),
+        rows_(problem.rows),
+        stablemax_(problem.signature.stablemax),
+        e_(rows_),
+        log_ratios_(rows_),
+        strict_growth_(rows_),
+        textbook_growth_(rows_) {
     if (stablemax_) {
       rows_.each([&](const Index& k) { log_ratios_.set(k, stablemax_log_ratio(finite(logit(k)), peak.max)); });
     }
@@ -99,7 +106,7 @@ class Softmax {
   Exact top_q{0.0};  ///< 1 / sum
   Exact rest{0.0};   ///< 1 - top_q
   Exact top_l{0.0};
-  Real order = 0.0;  ///< of summing q
+  Real order = 0.0;              ///< of summing q
   Levels others_dq = both(0.0);  ///< of all probabilities but the top one, together
 
  private:
@@ -125,7 +132,7 @@ class Softmax {
   Rows& rows_;
   bool stablemax_;
   ExactArray e_;
-  ExactArray log_ratios_;  ///< kept only for StableMax, whose are costly
+  ExactArray log_ratios_;    ///< kept only for StableMax, whose are costly
   RealArray strict_growth_;  ///< dq without `tiny`
   RealArray textbook_growth_;
   const RealArray* for_textbook_ = same_units() ? &strict_growth_ : &textbook_growth_;

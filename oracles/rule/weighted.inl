@@ -74,7 +74,8 @@ void expect_weighted_loss(Problem& problem, const Softmax& s, WeightOf weight_of
     demanded.add(k, x.error * c.l + select(s.peak.is_top(k), top_dl, dl) * real(x.value));
   });
   const Exact loss = terms.total(rows);
-  const Levels summing = problem.dot(real(loss), [&](const Index& k) { return real(weight_of(k).value) * s.rough(k).l; });
+  const Levels summing =
+      problem.dot(real(loss), [&](const Index& k) { return real(weight_of(k).value) * s.rough(k).l; });
   const Expected finite{loss, real(loss) + underflow.total(rows), plain.total(rows) + summing};
   problem.value.accept_any_number_for_infinity();
   problem.value.row_value(select(on_masked.total(rows) > 0.0, infinite(1), finite), demanded.total(rows) + summing);

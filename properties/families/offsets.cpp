@@ -6,8 +6,8 @@ namespace ulpgate::properties::families {
 void offsets(Draft& row) {
   Random& random = row.random;
   const double limit = 0.9 * row.format.largest();
-  const double size = random.pick({0.0, 100.0, random.log_uniform(8, 1000), random.log_uniform(100, 3e4),
-                                   random.log_uniform(100, limit), limit});
+  const double size = random.pick(
+      {0.0, 100.0, random.log_uniform(8, 1000), random.log_uniform(100, 3e4), random.log_uniform(100, limit), limit});
   row.fill_bell(random.sign() * size, row.spread);
 }
 

@@ -11,7 +11,8 @@
 namespace ulpgate::cli {
 namespace {
 
-constexpr const char* kImplementationHelp = "A name from 'ulpgate list', ./libmine.so, file.py:function or package.module:function";
+constexpr const char* kImplementationHelp =
+    "A name from 'ulpgate list', ./libmine.so, file.py:function or package.module:function";
 
 template <class Integer>
 Integer whole_number(std::string_view flag, std::string_view text, Integer least, Integer most) {
@@ -32,7 +33,8 @@ double positive_number(std::string_view flag, const std::string& text) {
 
 Shard parse_shard(std::string_view text) {
   const std::size_t slash = text.find('/');
-  if (slash == std::string_view::npos) throw InputError(fmt::format("--shard: '{}' is not of the form I/N, such as 1/4", text));
+  if (slash == std::string_view::npos)
+    throw InputError(fmt::format("--shard: '{}' is not of the form I/N, such as 1/4", text));
   const auto count = whole_number<std::uint64_t>("--shard's N", text.substr(slash + 1), 1, 1000000);
   const auto index = whole_number<std::uint64_t>("--shard's I", text.substr(0, slash), 0, count);
   return {index == 0 ? count : index, count};  // so that a job array may count from 0 or from 1
@@ -47,21 +49,31 @@ class Command {
   }
 
   Command& implementations(bool several) {
-    app_.add_option("IMPL", a_.implementations, kImplementationHelp)->required()->expected(1, several ? -1 : 1)->allow_extra_args(several);
-    option("--framework", "NAME", "torch, jax or numpy, where a Python function does not show it", [&a = a_](const auto& name) {
-      find_name("framework", name, {"torch", "jax", "numpy"});
-      a.launch.opening.framework = name;
-    });
-    option("--reduction", "NAME", "mean (the default) or sum, for a Python function that returns one number", [&a = a_](const auto& name) {
-      enum_named<Reduction>("reduction", name, kReductionNames);
-      a.launch.opening.reduction = name;
-    });
+    app_.add_option("IMPL", a_.implementations, kImplementationHelp)
+        ->required()
+        ->expected(1, several ? -1 : 1)
+        ->allow_extra_args(several);
+    option("--framework", "NAME", "torch, jax, numpy or tensorflow, where a Python function does not show it",
+           [&a = a_](const auto& name) {
+             find_name("framework", name, {"torch", "jax", "numpy", "tensorflow"});
+             a.launch.opening.framework = name;
+           });
+    option("--reduction", "NAME", "mean (the default) or sum, for a Python function that returns one number",
+           [&a = a_](const auto& name) {
+             enum_named<Reduction>("reduction", name, kReductionNames);
+             a.launch.opening.reduction = name;
+           });
     option("--device", "NAME", "Where a Python function's tensors go: cpu (the default), cuda or cuda:N",
            [&a = a_](const auto& name) { a.launch.opening.device = name; });
     option("--timeout", "SECONDS", "How long one call may take before it counts as a hang (10)",
            [&a = a_](const auto& text) { a.launch.timeout = positive_number("--timeout", text); });
     // ulpgate.check() passes the socket and the memory on which the calling process is the worker.
-    app_.add_option_function<std::pair<int, int>>("--attach", [&a = a_](const auto& pair) { a.launch.attached = pair; })->group("");
+    app_.add_option_function<std::pair<int, int>>("--attach",
+                                                  [&a = a_](const auto& pair) {
+                                                    a.launch.attached = pair;
+                                                    a.launch.opening.in_process = true;
+                                                  })
+        ->group("");
     return criteria();
   }
 
@@ -71,14 +83,17 @@ class Command {
   }
 
   Command& selection() {
-    list("--op", "OP", "softmax, log_softmax, logsumexp, cross_entropy, soft_cross_entropy, distillation or kl_divergence",
+    list("--op", "OP",
+         "softmax, log_softmax, logsumexp, cross_entropy, soft_cross_entropy, distillation or kl_divergence",
          [&a = a_](const auto& name) { add_once(a.ops, &op_named(name)); });
-    list("--dtype", "T", "fp64, fp32, bf16 or fp16", [&a = a_](const auto& name) { add_once(a.formats, &format_named(name)); });
+    list("--dtype", "T", "fp64, fp32, bf16 or fp16",
+         [&a = a_](const auto& name) { add_once(a.formats, &format_named(name)); });
     return *this;
   }
 
   Command& running() {
-    option("--shard", "I/N", "Run only part I of N; 'ulpgate report' merges the parts", [&a = a_](const auto& text) { a.shard = parse_shard(text); });
+    option("--shard", "I/N", "Run only part I of N; 'ulpgate report' merges the parts",
+           [&a = a_](const auto& text) { a.shard = parse_shard(text); });
     option("--threads", "N", "How many threads and workers to use (one for each core)",
            [&a = a_](const auto& text) { a.threads = whole_number("--threads", text, 1, 1024); });
     option("--oracle", "NAME", "fast (the default), or mpfr for every element",
@@ -96,8 +111,9 @@ class Command {
   Command& generation() {
     CLI::Option* inputs = path("--inputs", "FILE", "Check these logits (.npy) in place of generated ones", a_.inputs);
     path("--targets", "FILE", "Their class indices, labels or teacher logits (.npy)", a_.targets)->needs(inputs);
-    option("--seed", "N", "Chooses the generated inputs (0)",
-           [&a = a_](const auto& text) { a.seed = whole_number<std::uint64_t>("--seed", text, 0, UINT64_MAX); })->excludes(inputs);
+    option("--seed", "N", "Chooses the generated inputs (0)", [&a = a_](const auto& text) {
+      a.seed = whole_number<std::uint64_t>("--seed", text, 0, UINT64_MAX);
+    })->excludes(inputs);
     option("--effort", "NAME", "quick, normal (the default) or deep", [&a = a_](const auto& name) {
       a.effort = enum_named<properties::Effort>("effort", name, properties::kEffortNames);
     })->excludes(inputs);
@@ -111,13 +127,27 @@ class Command {
   }
 
   Command& one_call() {
-    app_.add_option("--logits", a_.logits, "Decimal or hexadecimal floats, inf and nan, as in --logits=9,-9,-9")->type_name("LIST")->required();
-    option("--target", "N", "The class index, for cross_entropy",
-           [&a = a_](const auto& text) { a.target = whole_number<std::int64_t>("--target", text, INT64_MIN, INT64_MAX); });
-    option("--labels", "LIST", "Probabilities, for soft_cross_entropy", [&a = a_](const auto& text) { a.labels = text; });
-    option("--teacher", "LIST", "Teacher logits, for distillation and kl_divergence", [&a = a_](const auto& text) { a.teacher = text; });
+    app_.add_option("--logits", a_.logits, "Decimal or hexadecimal floats, inf and nan, as in --logits=9,-9,-9")
+        ->type_name("LIST")
+        ->required();
+    option("--target", "N", "The class index, for cross_entropy", [&a = a_](const auto& text) {
+      a.target = whole_number<std::int64_t>("--target", text, INT64_MIN, INT64_MAX);
+    });
+    option("--labels", "LIST", "Probabilities, for soft_cross_entropy",
+           [&a = a_](const auto& text) { a.labels = text; });
+    option("--teacher", "LIST", "Teacher logits, for distillation and kl_divergence",
+           [&a = a_](const auto& text) { a.teacher = text; });
     option("--upstream", "LIST", "The upstream gradient (1; for the softmaxes, 1 at the top class)",
            [&a = a_](const auto& text) { a.upstream = text; });
+    return *this;
+  }
+
+  /// For the Python package alone.
+  Command& hidden_arrays() {
+    app_.group("");
+    path("--inputs", "FILE", "", a_.inputs)->required();
+    path("--targets", "FILE", "", a_.targets);
+    option("--upstream", "FILE", "", [&a = a_](const auto& path) { a.upstream = path; });
     return *this;
   }
 
@@ -149,14 +179,18 @@ class Command {
   /// May be repeated, or hold commas.
   void list(const std::string& flag, const std::string& type, const std::string& help, const Take& take) {
     const auto take_all = [take](const std::vector<std::string>& names) { std::ranges::for_each(names, take); };
-    app_.add_option_function<std::vector<std::string>>(flag, take_all, help)->type_name(type)->delimiter(',')->allow_extra_args(false);
+    app_.add_option_function<std::vector<std::string>>(flag, take_all, help)
+        ->type_name(type)
+        ->delimiter(',')
+        ->allow_extra_args(false);
   }
 
   Command& criteria() {
     option("--level", "NAME", "strict (the default), or textbook for bugs alone", [&a = a_](const auto& name) {
       a.criteria.level = enum_named<Level>("level", name, std::span(kLevelNames).first(2));
     });
-    list("--allow", "KIND", "Report findings of this kind without failing", [&a = a_](const auto& name) { a.criteria.allowed.add(kind_named(name)); });
+    list("--allow", "KIND", "Report findings of this kind without failing",
+         [&a = a_](const auto& name) { a.criteria.allowed.add(kind_named(name)); });
     option("--max-ulp", "N", "Also fail on any error above this many ULP",
            [&a = a_](const auto& text) { a.criteria.max_ulp = positive_number("--max-ulp", text); });
     return *this;
@@ -172,11 +206,14 @@ void reject_extras(const CLI::App& app) {
   for (const std::string& word : app.remaining(true)) {
     std::vector<std::string> names;
     if (&command == &app && !word.starts_with('-')) {
-      for (const CLI::App* known : app.get_subcommands({})) names.push_back(known->get_name());
+      for (const CLI::App* known : app.get_subcommands({})) {
+        if (!known->get_group().empty()) names.push_back(known->get_name());
+      }
       find_name("command", word, {names.begin(), names.end()});
     }
     for (const CLI::Option* option : command.get_options()) {
-      if (!option->get_lnames().empty() && !option->get_group().empty()) names.push_back("--" + option->get_lnames().front());
+      if (!option->get_lnames().empty() && !option->get_group().empty())
+        names.push_back("--" + option->get_lnames().front());
     }
     if (word.starts_with("--")) find_name("option", word.substr(0, word.find('=')), {names.begin(), names.end()});
     throw InputError(fmt::format("'{}' was not expected. See 'ulpgate {} --help'.", word, command.get_name()));
@@ -194,11 +231,33 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   app.allow_extras();
   app.require_subcommand(0, 1);
   Command(app, a, "list", "Show the implementations that have a name").json();
-  Command(app, a, "check", "Check implementations on generated or saved logits").implementations(true).selection().generation().running().json();
-  Command(app, a, "explain", "Show one call beside its exact answer").implementations(false).selection().one_call().json();
-  Command(app, a, "sweep", "Check every two-class row of a format").implementations(false).selection().running().resumption().json();
-  Command(app, a, "replay", "Run stored witnesses again").implementations(false).files("FILE", "Witnesses, or results that hold them").selection().json();
-  Command(app, a, "report", "Show stored results, and merge their shards").files("RESULT", "Files written by --json").witnesses().json();
+  Command(app, a, "check", "Check implementations on generated or saved logits")
+      .implementations(true)
+      .selection()
+      .generation()
+      .running()
+      .json();
+  Command(app, a, "explain", "Show one call beside its exact answer")
+      .implementations(false)
+      .selection()
+      .one_call()
+      .json();
+  Command(app, a, "sweep", "Check every two-class row of a format")
+      .implementations(false)
+      .selection()
+      .running()
+      .resumption()
+      .json();
+  Command(app, a, "replay", "Run stored witnesses again")
+      .implementations(false)
+      .files("FILE", "Witnesses, or results that hold them")
+      .selection()
+      .json();
+  Command(app, a, "report", "Show stored results, and merge their shards")
+      .files("RESULT", "Files written by --json")
+      .witnesses()
+      .json();
+  Command(app, a, "exact", "").selection().hidden_arrays();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -207,7 +266,9 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       return std::nullopt;
     }
     reject_extras(app);
-    throw InputError(fmt::format("{}. See 'ulpgate {} --help'.", error.what(), app.get_subcommands().empty() ? "COMMAND" : app.get_subcommands().front()->get_name()));
+    throw InputError(
+        fmt::format("{}. See 'ulpgate {} --help'.", error.what(),
+                    app.get_subcommands().empty() ? "COMMAND" : app.get_subcommands().front()->get_name()));
   }
   reject_extras(app);
   if (app.get_subcommands().empty()) throw InputError("name a command.\n" + app.help());

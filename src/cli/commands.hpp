@@ -14,6 +14,7 @@ ExitStatus explain(const Arguments& arguments);
 ExitStatus sweep(const Arguments& arguments);
 ExitStatus replay(const Arguments& arguments);
 ExitStatus report(const Arguments& arguments);
+ExitStatus exact(const Arguments& arguments);
 
 struct NamedCommand {
   std::string_view name;
@@ -23,6 +24,7 @@ struct NamedCommand {
 inline constexpr std::array kCommands{
     NamedCommand{"list", list},   NamedCommand{"check", check},   NamedCommand{"explain", explain},
     NamedCommand{"sweep", sweep}, NamedCommand{"replay", replay}, NamedCommand{"report", report},
+    NamedCommand{"exact", exact},
 };
 
 }  // namespace ulpgate::cli

@@ -7,7 +7,10 @@
 namespace ulpgate::cli {
 
 Progress::Progress(std::string label, bool with_time_left, double done)
-    : label_(std::move(label)), with_time_left_(with_time_left), done_at_start_(done), terminal_(isatty(STDERR_FILENO) != 0) {}
+    : label_(std::move(label)),
+      with_time_left_(with_time_left),
+      done_at_start_(done),
+      terminal_(isatty(STDERR_FILENO) != 0) {}
 
 Progress::~Progress() {
   if (terminal_) std::fputs("\r\x1b[K", stderr);

@@ -59,9 +59,10 @@ void Publisher::write_witnesses(const Result& result) const {
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   for (const Finding& finding : result.findings) {
     const std::string json = reports::witness_json(result, finding);
-    const std::string file = fmt::format("{}-{}-{}-{}-{}-{:08x}.json", name, finding.witness.op->name, finding.witness.format->name,
-                                         info(finding.kind).name, kOutputNames[finding.output],
-                                         static_cast<std::uint32_t>(std::hash<std::string>()(json)));
+    const std::string file =
+        fmt::format("{}-{}-{}-{}-{}-{:08x}.json", name, finding.witness.op->name, finding.witness.format->name,
+                    info(finding.kind).name, kOutputNames[finding.output],
+                    static_cast<std::uint32_t>(std::hash<std::string>()(json)));
     write_file(fs::path(arguments_.witnesses) / file, json);
   }
 }

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "properties/identity.hpp"
+#include "reports/wording.hpp"
 #include "src/runner/catalogue.hpp"
+#include "ulpgate/error.hpp"
 
 namespace ulpgate::cli {
 namespace {
@@ -14,11 +17,14 @@ Result blank_result(const runner::Implementation& implementation, const Argument
   const runner::Offer& offer = implementation.offer();
   Result result{.implementation = implementation.name(), .version = offer.version, .device = offer.device};
   const runner::Opening& opening = implementation.opening();
-  for (const auto& [flag, value] : {std::pair("--framework", opening.framework), {"--reduction", opening.reduction}, {"--device", opening.device}}) {
+  for (const auto& [flag, value] : {std::pair("--framework", opening.framework),
+                                    {"--reduction", opening.reduction},
+                                    {"--device", opening.device}}) {
     if (!value.empty()) result.flags.insert(result.flags.end(), {flag, value});
   }
   result.plan = {.command = arguments.command, .criteria = arguments.criteria};
   result.shard = arguments.shard;
+  result.in_process = opening.in_process;
   result.unavailable = offer.unavailable;
   return result;
 }
@@ -31,7 +37,8 @@ std::string why_missing(const runner::Offer& offer, const Op& op, const Format& 
     if (signature.op == &op) formats.push_back(signature.format->name);
   }
   for (const std::string& remark : offer.remarks) {
-    if (remark.starts_with(fmt::format("{} {}", op.name, format.name))) return remark;
+    const std::string start = fmt::format("{} {}: ", op.name, format.name);
+    if (remark.starts_with(start)) return remark.substr(start.size());
   }
   if (formats.empty()) return fmt::format("it has no {}, only {}", op.name, fmt::join(ops, ", "));
   return fmt::format("it has {} only in {}", op.name, fmt::join(formats, ", "));
@@ -42,7 +49,40 @@ bool wanted(const std::vector<T>& asked, T item) {
   return asked.empty() || std::ranges::count(asked, item) != 0;
 }
 
+std::string advice_on(const properties::Mistake& mistake, const Signature& declared, bool in_process) {
+  if (!mistake.reading) {
+    return "Nothing else known fits either. It must take raw logits, not probabilities, with the classes along the "
+           "last "
+           "axis, and have no temperature, smoothing or weights.";
+  }
+  const auto& [op, reduction, exchanged, altered] = *mistake.reading;
+  const std::string_view reduced = kReductionNames.at(static_cast<std::size_t>(reduction));
+  std::vector<std::string> flags;
+  if (op != declared.op) flags.push_back(reports::option_text(in_process, "op", op->name));
+  if (reduction != declared.reduction) flags.push_back(reports::option_text(in_process, "reduction", reduced));
+  std::string advice =
+      fmt::format("It matches {}{}", reduction == Reduction::none ? "" : fmt::format("the {} of ", reduced), op->name);
+  if (exchanged) advice += ", with the teacher as the first argument and the student as the second";
+  if (!altered.empty()) advice += fmt::format(", {}", altered);
+  if (!flags.empty()) advice += fmt::format(". Use {}", fmt::join(flags, in_process ? ", " : " "));
+  return advice + (exchanged || !altered.empty() ? ". Wrap it in a function that undoes this." : ".");
+}
+
 }  // namespace
+
+void require_declared_op(runner::Implementation& implementation) {
+  const runner::Offer& offer = implementation.offer();
+  const bool is_users_function = implementation.interpreted() && (implementation.opening().in_process ||
+                                                                  implementation.name().find(':') != std::string::npos);
+  if (!is_users_function || offer.untried || offer.signatures.empty()) return;
+  // The first is the widest that was asked for. What goes wrong only in a narrower one is a fault.
+  const Signature& declared = offer.signatures.front();
+  const auto mistake = properties::mistaken_identity(*implementation.kernel(declared));
+  if (!mistake) return;
+  throw InputError(fmt::format("{} does not compute {}: on ordinary logits it gives {:.4g} where {:.4g} is right.\n{}",
+                               implementation.name(), declared.op->name, mistake->got, mistake->exact,
+                               advice_on(*mistake, declared, implementation.opening().in_process)));
+}
 
 std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const Arguments& arguments) {
   runner::Launch choices = arguments.launch;
@@ -57,18 +97,23 @@ std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const 
   }
   std::vector<std::unique_ptr<runner::Implementation>> loaded;
   for (runner::Launch& launch : launches) {
-    loaded.push_back(std::make_unique<runner::Implementation>(arguments.implementations[loaded.size()], std::move(launch)));
+    loaded.push_back(
+        std::make_unique<runner::Implementation>(arguments.implementations[loaded.size()], std::move(launch)));
   }
   return loaded;
 }
 
-Result subject_of(const runner::Implementation& implementation, const Arguments& arguments, const Op& op, const Format& format) {
+Result subject_of(const runner::Implementation& implementation, const Arguments& arguments, const Op& op,
+                  const Format& format) {
   const runner::Offer& offer = implementation.offer();
   Result result = blank_result(implementation, arguments);
-  const auto found = std::ranges::find_if(offer.signatures, [&](const Signature& s) { return s.op == &op && s.format == &format; });
+  const auto found =
+      std::ranges::find_if(offer.signatures, [&](const Signature& s) { return s.op == &op && s.format == &format; });
   result.signature = found != offer.signatures.end() ? *found : Signature::plain(op, format);
-  if (found == offer.signatures.end() && result.unavailable.empty()) result.unavailable = why_missing(offer, op, format);
-  if (const auto named = offer.replacements.find(std::string(op.name)); named != offer.replacements.end()) result.replacement = named->second;
+  if (found == offer.signatures.end() && result.unavailable.empty())
+    result.unavailable = why_missing(offer, op, format);
+  if (const auto named = offer.replacements.find(std::string(op.name)); named != offer.replacements.end())
+    result.replacement = named->second;
   return result;
 }
 

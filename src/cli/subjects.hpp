@@ -12,6 +12,9 @@ namespace ulpgate::cli {
 /// Loads all the named implementations, so that a mistake in the last is told before the first is checked.
 std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const Arguments& arguments);
 
+/// Throws InputError, with the likely flag, if a user's Python function plainly computes another op or reduction.
+void require_declared_op(runner::Implementation& implementation);
+
 /// An empty result, that says what it is of, for each op and format that was asked for. One that the implementation
 /// does not have is unavailable.
 std::vector<Result> subjects_of(const runner::Implementation& implementation, const Arguments& arguments);

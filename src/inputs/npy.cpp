@@ -25,16 +25,17 @@ std::string_view entry(std::string_view header, std::string_view key) {
 
 }  // namespace
 
-NpyArray::NpyArray(std::string path) : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  struct stat status {};
+NpyArray::NpyArray(std::string path)
+    : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
   if (file_.get() < 0 || fstat(file_.get(), &status) < 0) fail(std::generic_category().message(errno));
   if (!S_ISREG(status.st_mode)) fail("it is not an ordinary file");
   const auto file_size = static_cast<std::uint64_t>(status.st_size);
   parse_header(read_header(file_size));
   if (size_ == 0) fail(fmt::format("the array is empty: its shape is ({})", fmt::join(shape_, ", ")));
   if (file_size - data_offset_ < size_ * item_bytes_) {
-    fail(fmt::format("the file is cut short: shape ({}) needs {} bytes of data, and there are {}", fmt::join(shape_, ", "),
-                     size_ * item_bytes_, file_size - data_offset_));
+    fail(fmt::format("the file is cut short: shape ({}) needs {} bytes of data, and there are {}",
+                     fmt::join(shape_, ", "), size_ * item_bytes_, file_size - data_offset_));
   }
 }
 
@@ -52,7 +53,8 @@ std::string NpyArray::read_header(std::uint64_t file_size) {
   const std::size_t length_bytes = start[6] == 1 ? 2 : 4;
   std::uint32_t length = 0;
   std::memcpy(&length, &start[8], length_bytes);
-  if (length > kLongestHeader) fail(fmt::format("its header claims {} bytes, and the limit is {}", length, kLongestHeader));
+  if (length > kLongestHeader)
+    fail(fmt::format("its header claims {} bytes, and the limit is {}", length, kLongestHeader));
   data_offset_ = 8 + length_bytes + length;
   if (data_offset_ > file_size) fail("the file is cut short, in its header");
   std::string header(length, '\0');
@@ -86,7 +88,8 @@ void NpyArray::parse_type(const std::string& type) {
   constexpr std::array<std::string_view, 11> kTypes{"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"};
   const bool known = type.find_first_of("<>|=") == 0 && std::ranges::count(kTypes, type.substr(1)) != 0;
   if (!known) {
-    fail(fmt::format("its type '{}' is no plain float or integer. Save array.astype('float32'), which holds bf16 exactly.", type));
+    fail(fmt::format(
+        "its type '{}' is no plain float or integer. Save array.astype('float32'), which holds bf16 exactly.", type));
   }
   big_endian_ = type[0] == '>';
   is_signed_ = type[1] == 'i';
@@ -110,7 +113,8 @@ void NpyArray::gather_column_major(std::uint64_t first, std::span<char> bytes) c
   for (std::size_t at = 0; at < wanted.size(); ++at) {
     std::uint64_t rest = first + at;
     std::uint64_t place = 0;
-    for (auto extent = shape_.rbegin(); extent != shape_.rend(); rest /= *extent++) place = place * *extent + rest % *extent;
+    for (auto extent = shape_.rbegin(); extent != shape_.rend(); rest /= *extent++)
+      place = place * *extent + rest % *extent;
     wanted[at] = {place, at};
   }
   std::ranges::sort(wanted);

@@ -23,8 +23,8 @@ double parse_number(std::string_view flag, const std::string& word, const Format
   if (*end != '\0') throw InputError(fmt::format("{}: '{}' is not a number", flag, word));
   const double rounded = std::isnan(x) ? kNan : format.round(x);
   if (std::isinf(rounded) && (std::isfinite(x) || errno == ERANGE)) {
-    throw InputError(fmt::format("{}: {} is beyond {}, whose largest number is {:g}. For a mask, write -inf.", flag, word,
-                                 format.name, format.largest()));
+    throw InputError(fmt::format("{}: {} is beyond {}, whose largest number is {:g}. For a mask, write -inf.", flag,
+                                 word, format.name, format.largest()));
   }
   return rounded;
 }
@@ -36,7 +36,8 @@ std::vector<double> parse_numbers(std::string_view flag, const std::string& text
   std::vector<double> numbers;
   for (std::size_t start = 0; start <= list.size();) {
     const std::size_t comma = std::min(list.find(',', start), list.size());
-    numbers.push_back(parse_number(flag, std::string(trimmed(list.substr(start, comma - start), " \t\n", " \t\n")), format));
+    numbers.push_back(
+        parse_number(flag, std::string(trimmed(list.substr(start, comma - start), " \t\n", " \t\n")), format));
     start = comma + 1;
   }
   return numbers;

@@ -20,30 +20,39 @@ SavedLogits::SavedLogits(const std::string& logits, const std::string& targets)
       batch_rows_(std::max<std::uint64_t>(1, kBatchLogits / classes_)) {
   if (logits_.shape().empty()) throw InputError(logits + ": it holds one number, not rows of logits");
   if (classes_ > kMaxClasses) {
-    throw InputError(fmt::format("{}: its last axis has {} classes, and the limit is {}", logits, classes_, kMaxClasses));
+    throw InputError(
+        fmt::format("{}: its last axis has {} classes, and the limit is {}", logits, classes_, kMaxClasses));
   }
   if (targets.empty()) return;
   const NpyArray& array = targets_.emplace(targets);
-  // Axes in another order would pair rows with the wrong targets, so only the same axes will do, or flat rows.
-  const auto squeezed = [](std::vector<std::uint64_t> shape) {
-    std::erase(shape, 1);
-    return shape;
-  };
-  const auto has_shape = [&](std::uint64_t last) {
-    std::vector<std::uint64_t> shape = logits_.shape();
-    shape.back() = last;
-    return squeezed(array.shape()) == squeezed(shape) || squeezed(array.shape()) == squeezed({rows_, last});
-  };
-  has_indices_ = has_shape(1) && (array.holds_integers() || classes_ > 1);
-  if (!has_indices_ && !has_shape(classes_)) {
-    throw InputError(fmt::format("{}: shape ({}) does not fit logits of shape ({}): give a class index for each of the {} "
-                                 "rows, or labels or teacher logits in the same shape",
-                                 targets, fmt::join(array.shape(), ", "), fmt::join(logits_.shape(), ", "), rows_));
+  has_indices_ = has_shape(array, 1) && (array.holds_integers() || classes_ > 1);
+  if (!has_indices_ && !has_shape(array, classes_)) {
+    throw InputError(
+        fmt::format("{}: shape ({}) does not fit logits of shape ({}): give a class index for each of the {} "
+                    "rows, or labels or teacher logits in the same shape",
+                    targets, fmt::join(array.shape(), ", "), fmt::join(logits_.shape(), ", "), rows_));
   }
   // A bad target is better told now than after the rows before it.
   for (std::uint64_t row = 0; has_indices_ && row < rows_; row += kBatchLogits) {
     static_cast<void>(read_indices(row, std::min(kBatchLogits, rows_ - row)));
   }
+}
+
+/// Axes in another order would pair rows with the wrong targets, so only the same axes will do, or flat rows.
+bool SavedLogits::has_shape(const NpyArray& array, std::uint64_t last_axis) const {
+  const auto squeezed = [](std::vector<std::uint64_t> shape) {
+    std::erase(shape, 1);
+    return shape;
+  };
+  std::vector<std::uint64_t> shape = logits_.shape();
+  shape.back() = last_axis;
+  return squeezed(array.shape()) == squeezed(shape) || squeezed(array.shape()) == squeezed({rows_, last_axis});
+}
+
+void SavedLogits::require_value_shape(const Op& op, const NpyArray& array) const {
+  if (has_shape(array, op.shape == Shape::per_class ? classes_ : 1)) return;
+  throw InputError(fmt::format("{}: shape ({}) is not that of the value of {} for logits of shape ({})", array.path(),
+                               fmt::join(array.shape(), ", "), op.name, fmt::join(logits_.shape(), ", ")));
 }
 
 bool SavedLogits::fits(const Op& op) const {
@@ -73,6 +82,7 @@ void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
   const std::uint64_t first_row = number * batch_rows_;
   batch.resize(std::min(batch_rows_, rows_ - first_row), classes_);
   logits_.read(first_row * classes_, batch.logits);
+  batch.format->round(batch.logits);
   const bool per_class = batch.op->shape == Shape::per_class;
   const bool one_hot_labels = batch.op->second == Second::labels && !has_second_rows();
   std::ranges::fill(batch.upstream, per_class ? 0 : 1);
@@ -93,7 +103,7 @@ void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
     if (one_hot_labels) batch.second[r * classes_ + target] = 1;
     if (per_class) batch.upstream[r * classes_ + target] = 1;
   }
-  batch.round();
+  batch.format->round(batch.second);
   if (batch.op->second != Second::labels || one_hot_labels) return;
   try {
     batch.validate();

@@ -18,6 +18,8 @@ class SavedLogits : public properties::Source {
 
   /// Throws InputError if the targets are not what the op takes.
   void require_fit(const Op& op) const;
+  /// Throws InputError unless the array has the shape of the op's value.
+  void require_value_shape(const Op& op, const NpyArray& array) const;
   [[nodiscard]] bool fits(const Op& op) const;
   [[nodiscard]] bool has_second_rows() const { return targets_ && !has_indices_; }
 
@@ -27,6 +29,7 @@ class SavedLogits : public properties::Source {
   [[nodiscard]] std::string origin(std::uint64_t number, std::size_t row) const override;
 
  private:
+  [[nodiscard]] bool has_shape(const NpyArray& array, std::uint64_t last_axis) const;
   [[nodiscard]] std::vector<double> read_indices(std::uint64_t first_row, std::size_t rows) const;
 
   NpyArray logits_;

@@ -8,7 +8,7 @@
 
 namespace ulpgate::runner {
 
-/// A plugin is the file of its name in src/implementations; a Python vendor, that in src/python/ulpgate/vendors.
+/// A plugin is the file of its name in src/implementations; a Python vendor, that in src/python/ulpgate/worker/vendors.
 enum class Home : std::uint8_t { plugin, python };
 
 struct Listed {

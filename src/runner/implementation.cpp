@@ -22,6 +22,7 @@ class Implementation::PooledKernel : public Kernel {
 
 Implementation::Implementation(std::string name, Launch launch) : name_(std::move(name)), launch_(std::move(launch)) {
   offer_ = idle_.emplace_back(std::make_unique<Worker>(launch_))->open();
+  if (offer_.untried) offer_ = idle_.back()->try_out().value_or(offer_);
   if (!offer_.error.empty()) throw InputError(name_ + ": " + offer_.error);
 }
 

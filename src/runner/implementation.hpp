@@ -17,6 +17,7 @@ class Implementation {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Opening& opening() const { return launch_.opening; }
+  [[nodiscard]] bool interpreted() const { return launch_.interpreted; }
   [[nodiscard]] const Offer& offer() const { return offer_; }
 
   /// Each thread that calls it at once gets a worker of its own, unless they are interpreters.

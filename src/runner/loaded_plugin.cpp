@@ -34,7 +34,8 @@ Signature signature_of(const ulpgate_kernel& kernel) {
   signature.stablemax = (kernel.flags & ULPGATE_STABLEMAX) != 0;
   for (const Format* output : signature.output_format) {
     if (output == nullptr || output->holds_all_of(*signature.format)) continue;
-    throw InputError(fmt::format("its {} takes {} and gives the narrower {}", kernel.op, signature.format->name, output->name));
+    throw InputError(
+        fmt::format("its {} takes {} and gives the narrower {}", kernel.op, signature.format->name, output->name));
   }
   const bool plain_op = signature.op->gradient_sum == GradientSum::zero && signature.op->second != Second::teacher;
   if (signature.stablemax && !plain_op) throw InputError(fmt::format("StableMax has no {}", kernel.op));
@@ -46,7 +47,12 @@ struct TensorView {
   TensorView(std::byte* memory, std::size_t offset, std::int32_t format, std::int64_t rows, std::int64_t columns)
       : shape{rows, columns},
         strides{std::max<std::int64_t>(columns, 1), 1},
-        tensor{offset != 0 ? memory + offset : nullptr, format, ULPGATE_HOST, columns > 0 ? 2 : 1, shape.data(), strides.data()} {}
+        tensor{offset != 0 ? memory + offset : nullptr,
+               format,
+               ULPGATE_HOST,
+               columns > 0 ? 2 : 1,
+               shape.data(),
+               strides.data()} {}
   TensorView(const TensorView&) = delete;
   TensorView& operator=(const TensorView&) = delete;
 
@@ -62,12 +68,15 @@ struct TensorView {
 LoadedPlugin::LoadedPlugin(const std::string& path, bool bundled) {
   void* library = dlopen(path.c_str(), RTLD_NOW);
   if (library == nullptr) {
-    (bundled ? offer_.unavailable : offer_.error) = dlerror();  // NOLINT(concurrency-mt-unsafe): there is one thread
+    std::string_view reason = dlerror();  // NOLINT(concurrency-mt-unsafe): there is one thread
+    if (reason.starts_with(path + ": ")) reason.remove_prefix(path.size() + 2);
+    (bundled ? offer_.unavailable : offer_.error) = reason;
     return;
   }
   try {
     const auto entry = reinterpret_cast<decltype(&ulpgate_plugin_v1)>(dlsym(library, "ulpgate_plugin_v1"));
-    if (entry == nullptr) throw InputError("it is no plugin: it does not export ulpgate_plugin_v1 (see docs/plugins.md)");
+    if (entry == nullptr)
+      throw InputError("it is no plugin: it does not export ulpgate_plugin_v1 (see docs/plugins.md)");
     const ulpgate_plugin* plugin = entry();
     if (plugin == nullptr || plugin->size < offsetof(ulpgate_plugin, unavailable) + sizeof plugin->unavailable) {
       throw InputError("ulpgate_plugin_v1 returned no plugin, or one without its size");
@@ -94,9 +103,7 @@ void LoadedPlugin::read(const ulpgate_plugin& plugin) {
 }
 
 Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
-  const auto found = std::ranges::find_if(offer_.signatures, [&](const Signature& signature) {
-    return signature.op->name == request.op && signature.format->name == request.dtype;
-  });
+  const auto found = std::ranges::find(offer_.signatures, request.signature);
   if (found == offer_.signatures.end()) return {ULPGATE_UNSUPPORTED, "it no longer offers this op and format"};
   const Signature& signature = *found;
   const ulpgate_kernel& kernel = *kernels_[static_cast<std::size_t>(found - offer_.signatures.begin())];
@@ -114,8 +121,9 @@ Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
   const TensorView value = view(kValueTensor, signature.output_format[kValue], values);
   const TensorView gradient = view(kGradientTensor, signature.output_format[kGradient], classes);
   std::array<char, 1024> message{};
-  const ulpgate_call call{sizeof(ulpgate_call), kernel.op, logits.get(), second.get(), upstream.get(), value.get(),
-                          gradient.get(), 0, nullptr, nullptr, message.data(), message.size() - 1};
+  const ulpgate_call call{
+      sizeof(ulpgate_call), kernel.op, logits.get(), second.get(), upstream.get(), value.get(),
+      gradient.get(),       0,         nullptr,      nullptr,      message.data(), message.size() - 1};
   const std::int32_t status = kernel.run(&call, kernel.context);
   return {status, message.data()};
 }

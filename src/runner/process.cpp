@@ -85,7 +85,8 @@ int Process::end() {
 
 bool Process::has_exited() const {
   siginfo_t info{};
-  return pid_ != 0 && waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+  return pid_ != 0 && waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         info.si_pid != 0;
 }
 
 void Process::read_output() {
@@ -103,8 +104,9 @@ Answer Process::obituary() {
   for (int tick = 0; tick < 400 && pid_ != 0 && !has_exited(); ++tick) poll(nullptr, 0, tick < 20 ? 1 : 5);
   const int status = end();
   read_output();
-  std::string text = WIFSIGNALED(status) ? fmt::format("killed by signal {} ({})", WTERMSIG(status), sigdescr_np(WTERMSIG(status)))
-                                         : fmt::format("exited with status {}", WEXITSTATUS(status));
+  std::string text = WIFSIGNALED(status)
+                         ? fmt::format("killed by signal {} ({})", WTERMSIG(status), sigdescr_np(WTERMSIG(status)))
+                         : fmt::format("exited with status {}", WEXITSTATUS(status));
   last_output_.erase(last_output_.find_last_not_of(" \r\n") + 1);
   if (!last_output_.empty()) text += ", after printing:\n" + last_output_;
   return {Answer::died, text};

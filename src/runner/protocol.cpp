@@ -31,10 +31,10 @@ static void from_json(const nlohmann::json& json, Signature& signature) {
 
 namespace runner {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opening, target, ops, dtypes, framework, reduction, device, listing)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opening, target, ops, dtypes, framework, reduction, device, listing, in_process)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offer, error, unavailable, version, device, replacements, signatures,
-                                                remarks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, op, dtype, rows, classes, offsets)
+                                                remarks, untried)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, signature, rows, classes, offsets)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, message)
 
 namespace {
@@ -45,7 +45,16 @@ std::string line_of(const nlohmann::json& json) {
 
 }  // namespace
 
-std::string encode(const Opening& opening) { return line_of(opening); }
+std::string encode(const Opening& opening) {
+  nlohmann::json json = opening;
+  for (const Op& op : kOps) {
+    json["known_ops"].push_back(
+        {{"name", op.name}, {"second", name_of(op.second)}, {"per_class", op.shape == Shape::per_class}});
+  }
+  return line_of(json);
+}
+
+std::string encode(const Trial& /*trial*/) { return line_of({{"trial", true}}); }
 std::string encode(const Offer& offer) { return line_of(offer); }
 std::string encode(const Request& request) { return line_of(request); }
 std::string encode(const Reply& reply) { return line_of(reply); }

@@ -2,6 +2,7 @@
 // lie in the shared memory on its descriptor 4. src/python/ulpgate/worker speaks the same.
 //
 //   runner: Opening      worker: Offer
+//   runner: Trial        worker: Offer       once, if the first offer is untried
 //   runner: Request      worker: Reply       for each call
 //
 // Before an answer a worker may send empty lines. Each restarts the time-out: compiling is no hang.
@@ -28,7 +29,8 @@ struct Opening {
   std::string framework;
   std::string reduction;
   std::string device;
-  bool listing = false;  ///< no call will follow, so nothing heavy need be loaded
+  bool listing = false;     ///< no call will follow, so nothing heavy need be loaded
+  bool in_process = false;  ///< the worker is the user's own process, and options are Python's keywords
 };
 
 struct Offer {
@@ -39,14 +41,17 @@ struct Offer {
   std::map<std::string, std::string> replacements;  ///< by op: a mended function to call instead
   std::vector<Signature> signatures;
   std::vector<std::string> remarks;  ///< why a format that was tried is not offered
+  bool untried = false;              ///< the signatures are guesses until the function has been called
 };
+
+/// Asks for a few mild calls, to learn what a function returns. It is apart from loading since it may crash or hang.
+struct Trial {};
 
 enum Tensor : std::uint8_t { kLogits, kSecond, kUpstream, kValueTensor, kGradientTensor, kTensors };
 inline constexpr std::array<const char*, kTensors> kTensorNames{"logits", "second", "upstream", "value", "gradient"};
 
 struct Request {
-  std::string op;
-  std::string dtype;
+  Signature signature;
   std::size_t rows = 0;
   std::size_t classes = 0;
   std::array<std::size_t, kTensors> offsets{};  ///< 0 for a tensor that the call lacks
@@ -59,6 +64,7 @@ struct Reply {
 
 std::string encode(const Opening& opening);
 std::string encode(const Offer& offer);
+std::string encode(const Trial& trial);
 std::string encode(const Request& request);
 std::string encode(const Reply& reply);
 

@@ -40,7 +40,8 @@ void serve_plugin(bool bundled) {
   const SharedMemory memory{Descriptor(kMemoryDescriptor)};
   const LoadedPlugin plugin(opening->target, bundled);
   send(plugin.offer());
-  while (const std::optional<Request> request = receive<Request>(socket.get())) send(plugin.call(*request, memory.data()));
+  while (const std::optional<Request> request = receive<Request>(socket.get()))
+    send(plugin.call(*request, memory.data()));
 }
 
 }  // namespace ulpgate::runner

@@ -4,7 +4,8 @@
 
 namespace ulpgate::runner {
 
-SharedMemory::SharedMemory() : SharedMemory(Descriptor(checked(memfd_create("ulpgate", MFD_CLOEXEC), "memfd_create"))) {}
+SharedMemory::SharedMemory()
+    : SharedMemory(Descriptor(checked(memfd_create("ulpgate", MFD_CLOEXEC), "memfd_create"))) {}
 
 SharedMemory::SharedMemory(Descriptor file) : file_(std::move(file)) {
   checked(ftruncate(file_.get(), kBytes), "sizing shared memory");

@@ -24,7 +24,8 @@ ULPGATE_CLONED std::size_t count_filled(const std::byte* data, std::size_t count
                                         std::uint16_t word) {
   const std::uint64_t pattern = word * 0x0001000100010001ULL;
   if (item_bytes == 2) return count_of<std::uint16_t>(data, count, pattern);
-  return item_bytes == 4 ? count_of<std::uint32_t>(data, count, pattern) : count_of<std::uint64_t>(data, count, pattern);
+  return item_bytes == 4 ? count_of<std::uint32_t>(data, count, pattern)
+                         : count_of<std::uint64_t>(data, count, pattern);
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ Staging::Staging(std::byte* memory, const Signature& signature, const Batch& bat
 }
 
 Request Staging::request() const {
-  Request request{std::string(batch_.op->name), std::string(batch_.format->name), batch_.rows, batch_.classes};
+  Request request{signature_, batch_.rows, batch_.classes};
   std::ranges::transform(places_, request.offsets.begin(), &Place::offset);
   return request;
 }
@@ -73,7 +74,9 @@ std::string Staging::name(Tensor tensor) const {
 
 std::string Staging::overrun(Tensor tensor) const {
   const Place& place = places_[tensor];
-  const auto intact = [&](std::size_t from) { return count_filled(memory_ + from, kGuardBytes / 2, 2, kCanary) == kGuardBytes / 2; };
+  const auto intact = [&](std::size_t from) {
+    return count_filled(memory_ + from, kGuardBytes / 2, 2, kCanary) == kGuardBytes / 2;
+  };
   if (!intact(place.end())) return fmt::format("it wrote past the end of the {}", name(tensor));
   // A long overrun reaches the next tensor's front guard too, but is reported first, at its source.
   if (!intact(place.offset - kGuardBytes)) return fmt::format("it wrote before the start of the {}", name(tensor));

@@ -21,8 +21,9 @@ Worker::Worker(const Launch& launch)
 Offer Worker::open() {
   if (!launch_.unavailable.empty()) return {.unavailable = launch_.unavailable};
   try {
-    process_ = launch_.attached ? std::make_unique<Process>(Descriptor(launch_.attached->first))
-                                : std::make_unique<Process>(launch_.command, memory_->descriptor(), launch_.show_output);
+    process_ = launch_.attached
+                   ? std::make_unique<Process>(Descriptor(launch_.attached->first))
+                   : std::make_unique<Process>(launch_.command, memory_->descriptor(), launch_.show_output);
   } catch (const std::system_error& error) {
     return {.unavailable = error.what()};
   }
@@ -31,7 +32,15 @@ Offer Worker::open() {
   return decode<Offer>(answer.text).value_or(Offer{.error = "its worker's first answer is unreadable"});
 }
 
-void Worker::call(const Signature& signature, const Batch& batch, double seconds, std::uint16_t blank, Outcome& outcome) {
+std::optional<Offer> Worker::try_out() {
+  const Answer answer = process_->ask(encode(Trial{}), launch_.timeout);
+  std::optional<Offer> offer = answer.kind == Answer::answered ? decode<Offer>(answer.text) : std::nullopt;
+  if (!offer) process_.reset();
+  return offer;
+}
+
+void Worker::call(const Signature& signature, const Batch& batch, double seconds, std::uint16_t blank,
+                  Outcome& outcome) {
   if (!process_) {
     if (launch_.attached) throw InputError("the calling process has gone");
     const Offer offer = open();
@@ -44,7 +53,8 @@ void Worker::call(const Signature& signature, const Batch& batch, double seconds
   outcome.output = kValue;
   if (!reply) {
     outcome.ending = answer.kind == Answer::hung ? Ending::hung : Ending::died;
-    outcome.detail = answer.kind == Answer::answered ? "it wrote to a file descriptor that is not its own" : answer.text;
+    outcome.detail =
+        answer.kind == Answer::answered ? "it wrote to a file descriptor that is not its own" : answer.text;
     process_.reset();
   } else if (reply->status != ULPGATE_OK) {
     outcome.ending = reply->status == ULPGATE_UNSUPPORTED ? Ending::unsupported : Ending::raised;

@@ -17,7 +17,7 @@ struct Launch {
   Opening opening;
   /// In place of a command: the socket and shared memory of a worker that started us.
   std::optional<std::pair<int, int>> attached;
-  std::string unavailable;  ///< why there is nothing to start
+  std::string unavailable;   ///< why there is nothing to start
   bool interpreted = false;  ///< slow to start and large, so there is only ever one
   bool show_output = false;
   double timeout = 10;  ///< seconds for one call
@@ -29,6 +29,9 @@ class Worker {
 
   /// Starts the process. A failure to start is the offer's error.
   Offer open();
+
+  /// The offer after a trial. Empty if the process did not survive it.
+  std::optional<Offer> try_out();
 
   void run(const Signature& signature, const Batch& batch, Kernel::Patience patience, Outcome& outcome);
 

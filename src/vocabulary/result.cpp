@@ -27,7 +27,8 @@ std::string Result::unchecked() const {
   if (!cut_short.empty()) return cut_short;
   // Generated shapes are only offers, but the rows of a file were each asked for.
   if (logits_unsupported > 0 && (logits_checked == 0 || !plan.file.empty())) return "it declines " + unsupported;
-  if (logits_checked == 0 && shard.count == 1 && findings.empty()) return "in this format, every row is all -inf, holds +inf or spans more than the largest number";
+  if (logits_checked == 0 && shard.count == 1 && findings.empty())
+    return "in this format, every row is all -inf, holds +inf or spans more than the largest number";
   return "";
 }
 

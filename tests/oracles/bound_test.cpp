@@ -45,7 +45,7 @@ class Audit {
 
   std::uint64_t elements = 0;
   std::uint64_t outside = 0;
-  std::uint64_t unknown = 0;  ///< the tier overflowed, and would hand the row on
+  std::uint64_t unknown = 0;                ///< the tier overflowed, and would hand the row on
   std::map<std::string, double> most_used;  ///< of the bound
   std::string first_failure;
 
@@ -53,7 +53,8 @@ class Audit {
   void audit(const oracles::Trial& trial) {
     const Recording truth = record(Tier::mpfr, trial);
     for (const auto& references : truth.references) {
-      elements += static_cast<std::uint64_t>(std::ranges::count_if(references, [](const Reference& r) { return !std::isnan(r.high); }));
+      elements += static_cast<std::uint64_t>(
+          std::ranges::count_if(references, [](const Reference& r) { return !std::isnan(r.high); }));
     }
     for (const std::string& set : oracles::instruction_sets()) {
       oracles::use_instruction_set(set);
@@ -61,7 +62,8 @@ class Audit {
         if (tier < oracles::first_tier(trial.signature)) continue;
         const std::string name = set + (tier == Tier::plain ? " plain" : " twofold");
         const Recording fast = record(tier, trial);
-        for (const Output output : kOutputs) compare(name, trial, output, fast.references[output], truth.references[output]);
+        for (const Output output : kOutputs)
+          compare(name, trial, output, fast.references[output], truth.references[output]);
       }
     }
   }
@@ -81,15 +83,20 @@ class Audit {
       const double error = std::abs((a.high - b.high) + (a.low - b.low)) - b.bound;
       used = std::max(used, error / a.bound);
       // An allowance may differ by the spacing on the other side of a power of two, which the comparer brackets.
-      const double across = binade(std::abs(a.high) - 2 * a.bound) != binade(std::abs(a.high) + 2 * a.bound) || 2 * a.bound > std::abs(a.high) || std::abs(a.high) == binade(a.high)
-                                ? 4 * spacing * (std::abs(a.high) + a.bound) : 0;
+      const double across = binade(std::abs(a.high) - 2 * a.bound) != binade(std::abs(a.high) + 2 * a.bound) ||
+                                    2 * a.bound > std::abs(a.high) || std::abs(a.high) == binade(a.high)
+                                ? 4 * spacing * (std::abs(a.high) + a.bound)
+                                : 0;
       const auto agrees = [&](double x, double y) { return std::abs(x - y) <= oracles::kAllowanceSlack * y + across; };
       if (error <= tightening_ * a.bound && agrees(a.textbook, b.textbook) && agrees(a.strict, b.strict)) continue;
       if (outside++ > 0) continue;
       const std::size_t width = truth.size() / trial.batch.rows;
-      first_failure = (std::ostringstream() << name << ' ' << name_of(trial.signature) << ' ' << kOutputNames[output] << '[' << k % width << "] of "
-                       << reports::describe(trial.batch.slice(k / width, 1)) << ": " << a.high << " against " << b.high << ", error " << error << ", bound " << a.bound
-                       << ", allowances " << a.textbook / b.textbook - 1 << ' ' << a.strict / b.strict - 1 << " off").str();
+      first_failure = (std::ostringstream()
+                       << name << ' ' << name_of(trial.signature) << ' ' << kOutputNames[output] << '[' << k % width
+                       << "] of " << reports::describe(trial.batch.slice(k / width, 1)) << ": " << a.high << " against "
+                       << b.high << ", error " << error << ", bound " << a.bound << ", allowances "
+                       << a.textbook / b.textbook - 1 << ' ' << a.strict / b.strict - 1 << " off")
+                          .str();
     }
   }
 

@@ -12,7 +12,8 @@ namespace ulpgate::testing {
 namespace {
 
 constexpr unsigned kDigits = 1500;  // 4,985 bits
-using Big = boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<kDigits>, boost::multiprecision::et_off>;
+using Big =
+    boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<kDigits>, boost::multiprecision::et_off>;
 using Row = std::vector<Big>;
 
 /// What is summed, as a logarithm, so that no exp overflows.

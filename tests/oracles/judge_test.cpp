@@ -13,7 +13,8 @@ namespace {
 using oracles::Judge;
 using oracles::Judgement;
 
-oracles::Recording references(const Signature& signature, const Batch& batch, oracles::Tier tier = oracles::Tier::mpfr) {
+oracles::Recording references(const Signature& signature, const Batch& batch,
+                              oracles::Tier tier = oracles::Tier::mpfr) {
   std::vector<oracles::RowError> rows(batch.rows);
   oracles::Recording recording;
   oracles::measure(tier, {signature, batch, zero_outputs(signature, batch)}, {0, rows, nullptr, &recording});
@@ -62,7 +63,8 @@ TEST(Judge, PassesTheRoundedExactAnswerAlsoWhenFlushed) {
     const Format& format = *signature.format;
     for (const properties::Family& family : properties::kFamilies) {
       Batch batch{signature.op, &format};
-      properties::expand({&family, 12, 1 + random.below(40), random.bits(), 4, random.pick({1.0, 1024.0})}, Reduction::none, batch);
+      properties::expand({&family, 12, 1 + random.below(40), random.bits(), 4, random.pick({1.0, 1024.0})},
+                         Reduction::none, batch);
       const oracles::Recording exact = references(signature, batch);
       for (const bool flushed : {false, &format != &kFp16}) {
         Outputs outputs;
@@ -74,7 +76,8 @@ TEST(Judge, PassesTheRoundedExactAnswerAlsoWhenFlushed) {
         }
         for (std::size_t r = 0; r < batch.rows && !std::isnan(signature.op->all_masked); ++r) {
           const auto logits = row_of(batch.logits, batch.rows, r);
-          if (std::ranges::count(logits, -kInfinity) == std::ssize(logits)) outputs[kValue][r] = signature.op->all_masked;
+          if (std::ranges::count(logits, -kInfinity) == std::ssize(logits))
+            outputs[kValue][r] = signature.op->all_masked;
         }
         Judgement judgement;
         Judge{}({signature, batch, outputs}, oracles::kNoMaxima, judgement);
@@ -119,7 +122,8 @@ TEST(Judge, CountsEachErrorInItsBucket) {
 TEST(Rule, IsAsSharpAsDocumented) {
   const auto allowed = [](std::string_view op, const Format& format, std::vector<double> logits, Output output) {
     const Signature signature = Signature::plain(op_named(op), format);
-    const oracles::Reference first = references(signature, row_of_logits(signature, std::move(logits))).references[output][0];
+    const oracles::Reference first =
+        references(signature, row_of_logits(signature, std::move(logits))).references[output][0];
     return std::pair(first.textbook / std::abs(first.high), first.strict / std::abs(first.high));
   };
   EXPECT_NEAR(allowed("softmax", kFp32, {-1, 0}, kValue).first, 2.1e-6, 1e-7);
@@ -134,7 +138,8 @@ TEST(Rule, WantsAMaskedLogProbabilityFarBelowZero) {
   Signature signature = Signature::plain(op_named("log_softmax"), kFp32);
   signature.output_format[kGradient] = nullptr;
   const Batch batch = row_of_logits(signature, {0, -kInfinity});
-  for (const auto& [got, passes] : {std::pair(-kInfinity, true), {-1e4, true}, {-20.0, false}, {0.0, false}, {kNan, false}}) {
+  for (const auto& [got, passes] :
+       {std::pair(-kInfinity, true), {-1e4, true}, {-20.0, false}, {0.0, false}, {kNan, false}}) {
     Judgement judgement;
     Judge{}({signature, batch, {std::vector{0.0, got}, {}}}, oracles::kNoMaxima, judgement);
     EXPECT_EQ(judgement.rows[0].output[kValue].largest[kOverTextbook].low <= 1, passes) << got;

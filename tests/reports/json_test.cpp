@@ -14,7 +14,8 @@ namespace {
 
 Result failing_result() {
   testing::LocalKernel kernel("paper", op_named("distillation"), kFp32);
-  Result result = properties::run(kernel, properties::Schedule(kernel.signature(), 0, properties::Effort::quick), {.end = 14});
+  Result result =
+      properties::run(kernel, properties::Schedule(kernel.signature(), 0, properties::Effort::quick), {.end = 14});
   result.implementation = "a \"name\"\nwith a line break";
   result.plan.criteria.allowed.add(Kind::mask);
   return result;
@@ -40,7 +41,8 @@ TEST(Json, AWitnessKeepsItsBits) {
     const Batch batch = testing::hostile_batch(signature, random, 9, 1 + random.below(30));
     const Batch read = parse_witnesses(witness_json({}, {.witness = batch})).at(0).batch;
     EXPECT_EQ(read.targets, batch.targets);
-    for (const auto array : {&Batch::logits, &Batch::second, &Batch::upstream}) EXPECT_EQ(bits(read.*array), bits(batch.*array));
+    for (const auto array : {&Batch::logits, &Batch::second, &Batch::upstream})
+      EXPECT_EQ(bits(read.*array), bits(batch.*array));
   }
 }
 

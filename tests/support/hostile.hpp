@@ -11,11 +11,16 @@ namespace ulpgate::testing {
 /// `./dev test --full` asks for the long forms.
 inline bool full_effort() { return std::getenv("ULPGATE_FULL") != nullptr; }  // NOLINT(concurrency-mt-unsafe)
 
-inline Batch hostile_batch(const Signature& signature, properties::Random& random, std::size_t rows, std::size_t classes) {
+inline Batch hostile_batch(const Signature& signature, properties::Random& random, std::size_t rows,
+                           std::size_t classes) {
   using properties::kFamilies;
   Batch batch{signature.op, signature.format};
-  const properties::Recipe recipe{&kFamilies[random.below(kFamilies.size())], rows, classes, random.bits(),
-                                  random.pick({0.1, 1.0, 4.0, 30.0, 300.0}), random.pick({1.0, 1024.0, 0x1p-10})};
+  const properties::Recipe recipe{&kFamilies[random.below(kFamilies.size())],
+                                  rows,
+                                  classes,
+                                  random.bits(),
+                                  random.pick({0.1, 1.0, 4.0, 30.0, 300.0}),
+                                  random.pick({1.0, 1024.0, 0x1p-10})};
   expand(recipe, Reduction::none, batch);
   if (!random.one_in(4)) return batch;
   const Format& format = *signature.format;
@@ -30,7 +35,8 @@ inline Batch hostile_batch(const Signature& signature, properties::Random& rando
 }
 
 inline Outputs zero_outputs(const Signature& signature, const Batch& batch) {
-  return {std::vector<double>(signature.output_size(kValue, batch)), std::vector<double>(signature.output_size(kGradient, batch))};
+  return {std::vector<double>(signature.output_size(kValue, batch)),
+          std::vector<double>(signature.output_size(kGradient, batch))};
 }
 
 /// Every op in every format, and StableMax's.
@@ -49,7 +55,8 @@ inline std::vector<Signature> all_signatures() {
 }
 
 inline std::string name_of(const Signature& signature) {
-  return std::string(signature.op->name) + " " + std::string(signature.format->name) + (signature.stablemax ? " stablemax" : "");
+  return std::string(signature.op->name) + " " + std::string(signature.format->name) +
+         (signature.stablemax ? " stablemax" : "");
 }
 
 }  // namespace ulpgate::testing

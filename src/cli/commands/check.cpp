@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <optional>
 
 #include "properties/schedule.hpp"
@@ -11,10 +13,13 @@
 namespace ulpgate::cli {
 namespace {
 
-Result run_check(Kernel& kernel, const properties::Source& source, const Arguments& arguments, const std::string& label) {
+Result run_check(Kernel& kernel, const properties::Source& source, const Arguments& arguments,
+                 const std::string& label) {
   Progress progress(label, false);
   properties::RunOptions options = run_options(arguments);
-  options.progress = [&](std::uint64_t number) { progress.show(static_cast<double>(number) / static_cast<double>(source.size())); };
+  options.progress = [&](std::uint64_t number) {
+    progress.show(static_cast<double>(number) / static_cast<double>(source.size()));
+  };
   return properties::run(kernel, source, options);
 }
 
@@ -31,7 +36,14 @@ ExitStatus check(const Arguments& arguments) {
     for (const Op* op : arguments.ops) saved->require_fit(*op);
   }
 
-  for (const auto& implementation : load_implementations(arguments)) {
+  const auto implementations = load_implementations(arguments);
+  for (const auto& implementation : implementations) require_declared_op(*implementation);
+  for (const auto& implementation : implementations) {
+    // A format that was asked for by name is reported as unavailable instead.
+    for (const std::string& remark :
+         arguments.formats.empty() ? implementation->offer().remarks : std::vector<std::string>()) {
+      publisher.text(reports::printable(fmt::format("LEFT OUT  {}  {}", implementation->name(), remark)) + "\n\n");
+    }
     for (Result& result : subjects_of(*implementation, arguments)) {
       if (saved) {
         result.plan.file = arguments.inputs;
@@ -43,7 +55,8 @@ ExitStatus check(const Arguments& arguments) {
         if (saved && !saved->fits(*result.signature->op)) continue;
         const properties::Schedule schedule(*result.signature, arguments.seed, arguments.effort);
         const properties::Source& source = saved ? static_cast<const properties::Source&>(*saved) : schedule;
-        result.merge(run_check(*implementation->kernel(*result.signature), source, arguments, reports::subject_of(result)));
+        result.merge(
+            run_check(*implementation->kernel(*result.signature), source, arguments, reports::subject_of(result)));
       }
       publisher.add(std::move(result));
     }

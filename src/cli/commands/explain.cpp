@@ -49,7 +49,8 @@ Batch typed_batch(const Arguments& arguments) {
 ExitStatus explain(const Arguments& typed) {
   Arguments arguments = typed;
   if (arguments.formats.empty()) arguments.formats = {&kFp32};
-  if (arguments.ops.size() != 1 || arguments.formats.size() != 1) throw InputError("explain needs one --op and one --dtype");
+  if (arguments.ops.size() != 1 || arguments.formats.size() != 1)
+    throw InputError("explain needs one --op and one --dtype");
   arguments.launch.show_output = true;
   const Publisher publisher(arguments);
   const Batch batch = typed_batch(arguments);

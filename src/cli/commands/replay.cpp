@@ -27,7 +27,9 @@ std::vector<std::string> files_in(const std::string& path) {
 }
 
 std::vector<reports::Witness> read_witnesses(const Arguments& arguments) {
-  const auto wanted = [](const auto& asked, auto item) { return asked.empty() || std::ranges::count(asked, item) != 0; };
+  const auto wanted = [](const auto& asked, auto item) {
+    return asked.empty() || std::ranges::count(asked, item) != 0;
+  };
   std::vector<reports::Witness> witnesses;
   for (const std::string& path : arguments.files) {
     for (const std::string& file : files_in(path)) {
@@ -54,14 +56,16 @@ ExitStatus replay(const Arguments& typed) {
   Arguments arguments = typed;
   for (const reports::Witness& witness : witnesses) {
     if (std::ranges::count(arguments.ops, witness.batch.op) == 0) arguments.ops.push_back(witness.batch.op);
-    if (std::ranges::count(arguments.formats, witness.batch.format) == 0) arguments.formats.push_back(witness.batch.format);
+    if (std::ranges::count(arguments.formats, witness.batch.format) == 0)
+      arguments.formats.push_back(witness.batch.format);
   }
   const auto implementation = std::move(load_implementations(arguments).front());
   for (const auto& [batch, label] : witnesses) {
     Result result = subject_of(*implementation, arguments, *batch.op, *batch.format);
     result.plan.file = label;
     if (result.signature && result.unavailable.empty()) {
-      result.merge(properties::explain(*implementation->kernel(*result.signature), batch, arguments.criteria, kRepeats).result);
+      result.merge(
+          properties::explain(*implementation->kernel(*result.signature), batch, arguments.criteria, kRepeats).result);
     }
     publisher.add(std::move(result));
   }

@@ -23,11 +23,16 @@ constexpr std::uint64_t kBatchesPerStage = 4096;
 class SavedProgress {
  public:
   SavedProgress(const Result& subject, const std::string& stamp, const Arguments& arguments)
-      : key_(fmt::format("{:016x}", std::hash<std::string>()(reports::results_json({subject}) + stamp + ULPGATE_VERSION))),
+      : key_(fmt::format("{:016x}",
+                         std::hash<std::string>()(reports::results_json({subject}) + stamp + ULPGATE_VERSION))),
         chosen_(!arguments.state.empty()),
         path_(chosen_ ? fs::path(arguments.state) : cache_folder() / fmt::format("sweep-{}.json", key_)) {
     if (!chosen_) make_folder(path_.parent_path());
     require_writable(path_);
+    if (!arguments.json.empty() &&
+        fs::weakly_canonical(fs::absolute(path_)) == fs::weakly_canonical(fs::absolute(arguments.json))) {
+      throw InputError(arguments.json + ": --state and --json name the same file, and the state is removed at the end");
+    }
   }
 
   [[nodiscard]] std::optional<Result> load() const {
@@ -50,7 +55,8 @@ class SavedProgress {
  private:
   static fs::path cache_folder() {
     // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets the environment meanwhile
-    if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0') return fs::path(cache) / "ulpgate";
+    if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0')
+      return fs::path(cache) / "ulpgate";
     if (const char* home = std::getenv("HOME")) return fs::path(home) / ".cache" / "ulpgate";
     // NOLINTEND(concurrency-mt-unsafe)
     throw InputError("there is no home folder to save progress in. Name a file with --state.");
@@ -66,12 +72,15 @@ std::string stamp_of(const runner::Implementation& implementation) {
   const std::string& target = implementation.opening().target;
   std::error_code no_file;
   const fs::path file = fs::exists(target, no_file) ? target : target.substr(0, target.rfind(':'));
-  return fmt::format("{} {}", fs::absolute(file).string(), fs::last_write_time(file, no_file).time_since_epoch().count());
+  return fmt::format("{} {}", fs::absolute(file).string(),
+                     fs::last_write_time(file, no_file).time_since_epoch().count());
 }
 
 Result run_sweep(Kernel& kernel, Result result, const SavedProgress& saved, const Arguments& arguments) {
   const properties::Sweep source(kernel.signature());
-  const auto share = [&](std::uint64_t number) { return static_cast<double>(number) / static_cast<double>(source.size()); };
+  const auto share = [&](std::uint64_t number) {
+    return static_cast<double>(number) / static_cast<double>(source.size());
+  };
   if (std::optional<Result> earlier = arguments.restart ? std::nullopt : saved.load()) {
     result = std::move(*earlier);
     fmt::print(stderr, "Resuming at {:.1f}%. --restart starts over.\n", 100 * share(result.resume_at.value_or(0)));
@@ -94,12 +103,14 @@ Result run_sweep(Kernel& kernel, Result result, const SavedProgress& saved, cons
 }  // namespace
 
 ExitStatus sweep(const Arguments& arguments) {
-  if (arguments.ops.size() != 1 || arguments.formats.size() != 1) throw InputError("sweep needs one --op and one --dtype");
+  if (arguments.ops.size() != 1 || arguments.formats.size() != 1)
+    throw InputError("sweep needs one --op and one --dtype");
   const Op& op = *arguments.ops.front();
   const Format& format = *arguments.formats.front();
   const properties::Sweep refuses_a_wide_format(Signature::plain(op, format));
   Publisher publisher(arguments);
   const auto implementation = std::move(load_implementations(arguments).front());
+  require_declared_op(*implementation);
   const Result subject = subject_of(*implementation, arguments, op, format);
   if (!subject.signature || !subject.unavailable.empty()) {
     publisher.add(subject);

@@ -84,8 +84,10 @@ void distillation(const Row<T>& row) {
 
   const auto delta = [&](std::size_t k) { return wide(row.logits[k]) - wide(row.second[k]); };
   const Real<T> centre = sum(0, classes, [&](std::size_t k) { return p[k] * delta(k); });
-  const Real<T> log_sum = std::log1p(sum(0, classes, [&](std::size_t k) { return p[k] * std::expm1(delta(k) - centre); }));
-  const Real<T> drift = sum(0, classes, [&](std::size_t k) { return u[k] = p[k] * std::expm1(delta(k) - centre - log_sum); });
+  const Real<T> log_sum =
+      std::log1p(sum(0, classes, [&](std::size_t k) { return p[k] * std::expm1(delta(k) - centre); }));
+  const Real<T> drift =
+      sum(0, classes, [&](std::size_t k) { return u[k] = p[k] * std::expm1(delta(k) - centre - log_sum); });
   for (std::size_t k = 0; k < classes; ++k) {
     row.gradient[k] = static_cast<T>(wide(row.upstream[0]) * (u[k] - std::exp(student.log_softmax(k)) * drift));
   }

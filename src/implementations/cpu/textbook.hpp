@@ -119,9 +119,8 @@ class Textbook {
 
   template <class Weight>
   static void write_loss_gradient(const Row<T>& row, const Parts& z, Real mass, Weight weight) {
-    write(row.gradient, [&](std::size_t k) {
-      return round(round(z.exp_log_softmax(k) * mass) - weight(k)) * wide(row.upstream[0]);
-    });
+    write(row.gradient,
+          [&](std::size_t k) { return round(round(z.exp_log_softmax(k) * mass) - weight(k)) * wide(row.upstream[0]); });
   }
 
   /// sum(weight (offset - log q))

@@ -1,0 +1,25 @@
+# The program, the headers and find_package(ulpgate). A wheel holds the same under ulpgate/_native.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS ulpgate RUNTIME_DEPENDENCY_SET libraries EXPORT ulpgate RUNTIME DESTINATION bin)
+install(TARGETS headers EXPORT ulpgate)
+set(public_headers fixed.hpp half.hpp plugin.h plugin.hpp)
+list(TRANSFORM public_headers PREPEND include/ulpgate/)
+install(FILES ${public_headers} DESTINATION include/ulpgate)
+install(EXPORT ulpgate NAMESPACE ulpgate:: FILE ulpgate-config.cmake DESTINATION lib/cmake/ulpgate)
+write_basic_package_version_file(ulpgate-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/ulpgate-config-version.cmake DESTINATION lib/cmake/ulpgate)
+
+if(SKBUILD)
+  # A wheel carries its libraries, apart from the C and C++ runtimes. They stay shared, as the LGPL asks of MPFR and GMP.
+  set_target_properties(ulpgate PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+  target_link_options(ulpgate PRIVATE LINKER:--disable-new-dtags)  # so that the path serves the libraries' own needs too
+  install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib
+          PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+))\\.so")
+else()
+  # The Python package, for a program that pip did not install.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/python ${PROJECT_BINARY_DIR}/lib/ulpgate/python SYMBOLIC)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
+  install(DIRECTORY src/python DESTINATION lib/ulpgate PATTERN __pycache__ EXCLUDE)
+endif()

@@ -1,0 +1,12 @@
+// The exact answers themselves, with no kernel to judge.
+#pragma once
+
+#include "ulpgate/batch.hpp"
+
+namespace ulpgate::oracles {
+
+/// Each row's value and gradient, correctly rounded to `format`, or NaN where there is no agreed answer. An answer
+/// within about 2^-4000 of a tie is rounded as one.
+Outputs rounded_answers(const Batch& batch, const Format& format);
+
+}  // namespace ulpgate::oracles

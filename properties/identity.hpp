@@ -1,0 +1,28 @@
+// Tells a function that computes something else from one that computes the op badly, on one mild batch.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ulpgate/kernel.hpp"
+
+namespace ulpgate::properties {
+
+/// What a kernel computes in place of what was declared.
+struct Reading {
+  const Op* op = nullptr;
+  Reduction reduction = Reduction::none;
+  bool exchanged = false;    ///< student and teacher
+  std::string_view altered;  ///< what is done to the op's value, if anything
+};
+
+struct Mistake {
+  double got = 0;  ///< the first element of the value
+  double exact = 0;
+  std::optional<Reading> reading;  ///< absent if it is far from everything known
+};
+
+/// Empty if the kernel is near its declared op, or gives no finite answer: then any fault is for a check to find.
+std::optional<Mistake> mistaken_identity(Kernel& kernel);
+
+}  // namespace ulpgate::properties

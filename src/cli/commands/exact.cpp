@@ -1,0 +1,46 @@
+// What ulpgate.exact() runs. It writes a line that names the format, the second argument and the value's shape, and
+// then each row's value and gradient as doubles.
+#include <fmt/format.h>
+
+#include "oracles/answers.hpp"
+#include "src/cli/commands.hpp"
+#include "src/inputs/saved_logits.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::cli {
+
+ExitStatus exact(const Arguments& arguments) {
+  if (arguments.ops.size() != 1 || arguments.formats.size() != 1) throw InputError("exact needs one op and one format");
+  const Op& op = *arguments.ops.front();
+  const std::string_view second = op.second == Second::none ? "nothing" : name_of(op.second);
+  if ((op.second == Second::none) != arguments.targets.empty()) {
+    throw InputError(fmt::format("{} takes {} beside the logits", op.name, second));
+  }
+  const inputs::SavedLogits saved(arguments.inputs, arguments.targets);
+  saved.require_fit(op);
+  std::optional<inputs::NpyArray> upstream;
+  if (arguments.upstream) saved.require_value_shape(op, upstream.emplace(*arguments.upstream));
+
+  const Publisher publisher(arguments);
+  Batch batch{&op, arguments.formats.front()};
+  publisher.text(
+      fmt::format("{} {} {}\n", batch.format->name, second, op.shape == Shape::per_class ? "per_class" : "per_row"));
+  for (std::uint64_t number = 0, values = 0; number < saved.size(); ++number, values += batch.upstream.size()) {
+    saved.fill(number, batch);
+    if (upstream) upstream->read(values, batch.upstream);
+    batch.round();
+    batch.validate();
+    const Outputs answers = oracles::rounded_answers(batch, *batch.format);
+    std::string bytes;
+    for (std::size_t r = 0; r < batch.rows; ++r) {
+      for (const Output output : kOutputs) {
+        const auto row = row_of(answers[output], batch.rows, r);
+        bytes.append(reinterpret_cast<const char*>(row.data()), row.size_bytes());
+      }
+    }
+    publisher.text(bytes);
+  }
+  return kPassed;
+}
+
+}  // namespace ulpgate::cli

@@ -1,0 +1,133 @@
+"""check, explain and assert_passes. Each runs the program, with this process as the worker that calls the function."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from ._arrays import as_file, dtype_name, to_numpy
+from ._errors import UsageError
+from ._program import run
+from ._report import Report
+
+# A function, or anything that the command line takes as an implementation.
+Implementation = Callable[..., Any] | str | os.PathLike[str]
+
+
+def check(
+    implementation: Implementation,
+    op: str | Iterable[str] | None = None,
+    dtype: Any = None,
+    *,
+    level: Literal["strict", "textbook"] = "strict",
+    allow: str | Iterable[str] = (),
+    max_ulp: float | None = None,
+    seed: int | None = None,
+    effort: Literal["quick", "normal", "deep"] | None = None,
+    inputs: Any = None,
+    targets: Any = None,
+    framework: str | None = None,
+    reduction: str | None = None,
+    device: Any = None,
+    threads: int | None = None,
+) -> Report:
+    """Checks an implementation as `ulpgate check` does, in each of the formats `dtype`, or else in all that it takes.
+
+    A function is called in this process, so it may be a lambda or a closure, but a hang or a segfault is not survived.
+    `inputs` and `targets` are arrays or paths of .npy files. Raises UsageError where the program would exit with 2.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"inputs": inputs, "targets": targets}
+        options = {name: as_file(name, values, folder) for name, values in files.items() if values is not None}
+        return _report(
+            "check",
+            implementation,
+            op=_listed(op, str),
+            dtype=_listed(dtype, dtype_name),
+            level=level,
+            allow=_listed(allow, str),
+            max_ulp=max_ulp,
+            seed=seed,
+            effort=effort,
+            framework=framework,
+            reduction=reduction,
+            device=device,
+            threads=threads,
+            **options,
+        )
+
+
+def assert_passes(
+    implementation: Implementation, op: str | Iterable[str] | None = None, *args: Any, **options: Any
+) -> Report:
+    """Like check(), but raises AssertionError with the report unless all that was asked for was checked and passed."""
+    __tracebackhide__ = True
+    report = check(implementation, op, *args, **options)
+    if not report.passed:
+        raise AssertionError(report.text)
+    return report
+
+
+def explain(
+    implementation: Implementation,
+    op: str,
+    dtype: Any = "fp32",
+    *,
+    logits: Any,
+    target: int | None = None,
+    labels: Any = None,
+    teacher: Any = None,
+    upstream: Any = None,
+    level: Literal["strict", "textbook"] = "strict",
+    max_ulp: float | None = None,
+    framework: str | None = None,
+    reduction: str | None = None,
+    device: Any = None,
+) -> Report:
+    """Shows one row's call beside its exact answer, as `ulpgate explain` does."""
+    rows = {"logits": logits, "labels": labels, "teacher": teacher, "upstream": upstream}
+    return _report(
+        "explain",
+        implementation,
+        op=op,
+        dtype=dtype_name(dtype),
+        target=None if target is None else int(target),
+        level=level,
+        max_ulp=max_ulp,
+        framework=framework,
+        reduction=reduction,
+        device=device,
+        **{name: _typed_row(name, row) for name, row in rows.items() if row is not None},
+    )
+
+
+def _typed_row(name: str, row: Any) -> str:
+    numbers = to_numpy(name, row).squeeze()
+    if numbers.ndim > 1 or numbers.size > 4096:
+        raise UsageError(f"{name} must be one row of at most 4,096 numbers. check() takes more, as `inputs`.")
+    return ",".join(repr(float(x)) for x in numbers.ravel())
+
+
+def _listed(names: Any, name_of: Callable[[Any], str]) -> str | None:
+    if names is None:
+        return None
+    several = isinstance(names, Iterable) and not isinstance(names, str | type)
+    return ",".join(map(name_of, names if several else [names])) or None
+
+
+def _report(command: str, implementation: Implementation, **options: Any) -> Report:
+    if isinstance(implementation, str | os.PathLike):
+        function, name = None, os.fspath(implementation)
+    else:
+        function, name = implementation, getattr(implementation, "__name__", "")
+        name = name if name.isidentifier() else "function"
+    flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items() if value is not None]
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as text:
+        stored = Path(folder) / "result.json"
+        complaint = run([command, name, *flags, f"--json={stored}"], text, function)
+        if not stored.exists():
+            raise RuntimeError(complaint)
+        text.seek(0)
+        return Report._from_json(json.loads(stored.read_bytes()), text.read().decode(errors="replace").rstrip())

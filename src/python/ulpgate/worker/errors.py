@@ -1,0 +1,30 @@
+"""What can stand in the way of a check, and how a user's exception is shown."""
+
+import importlib.util
+import sys
+import traceback
+from pathlib import Path
+
+_OWN_CODE = (str(Path(__file__).parent), "<frozen importlib")
+
+
+class RefusedError(Exception):
+    """The user's to mend: exit status 2."""
+
+
+class UnavailableError(Exception):
+    """It cannot run on this machine: exit status 3."""
+
+
+def require(package: str) -> None:
+    if importlib.util.find_spec(package) is None:
+        raise UnavailableError(f"{package} is not installed for {sys.executable}")
+
+
+def shown(error: BaseException, frames: int = 8) -> str:
+    """The exception with its first few frames outside the worker, which are the user's own."""
+    if isinstance(error, RefusedError):
+        return str(error)
+    stack = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_OWN_CODE)]
+    lines = traceback.format_list(stack[:frames]) + traceback.format_exception_only(error)
+    return "".join(lines).rstrip()[:4000]

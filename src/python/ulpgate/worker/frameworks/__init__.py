@@ -1,0 +1,48 @@
+"""How to call a function of each framework. The module of that name has a subclass of Framework, `Adapter`."""
+
+import importlib
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from ..errors import RefusedError, require
+from ..tensor import Tensor
+
+
+class Framework(ABC):
+    differentiates: ClassVar[bool] = True
+    drop_ins: ClassVar[tuple[str, ...]] = ("torch", "jax")  # the modules of ulpgate to recommend
+    version: str
+    device = "cpu"
+
+    def __init__(self, device: str) -> None:
+        if device != "cpu":
+            raise RefusedError(f"only torch and JAX functions can be sent to {device}")
+
+    def prepare(self, function: Any) -> Callable[..., Any]:
+        """Makes what the user named ready to be called."""
+        prepared: Callable[..., Any] = function() if isinstance(function, type) else function
+        return prepared
+
+    @abstractmethod
+    def call(
+        self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The value, and the first input's gradient if there is one. No upstream gradient stands for ones."""
+
+
+def framework_named(name: str, device: str) -> Framework:
+    require(name)
+    adapter: type[Framework] = importlib.import_module(f"{__name__}.{name}").Adapter
+    return adapter(device)
+
+
+def one_tensor(value: Any, kinds: Any, upstream_shape: tuple[int, ...] | None) -> Any:
+    """Passes on a function's result if it is a tensor that the upstream gradient can be reshaped to."""
+    if not isinstance(value, kinds):
+        advice = ": wrap it in a function that picks one" if isinstance(value, tuple | list | dict) else ""
+        raise RefusedError(f"it returns a {type(value).__name__}, not a tensor of its framework{advice}")
+    if upstream_shape is not None and math.prod(value.shape) != math.prod(upstream_shape):
+        raise RefusedError(f"it returns shape {tuple(value.shape)}, not {upstream_shape}")
+    return value

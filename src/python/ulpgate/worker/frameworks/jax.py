@@ -1,0 +1,64 @@
+"""JAX functions. They are run under jit, as in training, unless they need their inputs' values to be traced."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..errors import UnavailableError
+from ..tensor import Tensor
+from . import Framework, one_tensor
+
+_NEEDS_VALUES = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.NonConcreteBooleanIndexError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+
+
+class Adapter(Framework):
+    drop_ins = ("jax",)
+    version = f"jax {jax.__version__}"
+
+    def __init__(self, device: str) -> None:
+        platform, _, index = device.partition(":")
+        try:
+            self._device = jax.devices(platform)[int(index or 0)]
+        except (RuntimeError, IndexError) as error:
+            raise UnavailableError(f"{self.version} finds no device {device}") from error
+        if platform != "cpu":
+            self.device = f"{device} ({self._device.device_kind})"
+        self._steps: dict[int, Callable[..., Any]] = {}
+
+    def call(
+        self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        def step(weights: Any, logits: Any, *others: Any) -> tuple[Any, Any]:
+            shape = None if weights is None else weights.shape
+            value, pull_back = jax.vjp(lambda x: one_tensor(function(x, *others), jax.Array, shape), logits)
+            return value, pull_back(jnp.ones_like(value) if weights is None else weights.reshape(value.shape))[0]
+
+        if id(function) not in self._steps:
+            self._steps[id(function)] = jax.jit(step)
+        with _wide_types(inputs[0].format == "fp64"), jax.default_device(self._device):
+            arguments = jax.device_put([tensor.array() if tensor else None for tensor in (upstream, *inputs)])
+            try:
+                value, gradient = self._steps[id(function)](*arguments)
+            except _NEEDS_VALUES:
+                self._steps[id(function)] = step
+                value, gradient = step(*arguments)
+            return Tensor.of_array(value), Tensor.of_array(gradient)
+
+
+@contextlib.contextmanager
+def _wide_types(needed: bool) -> Iterator[None]:
+    """JAX quietly narrows fp64 unless this is on. For other formats it stays as the user has it."""
+    before = jax.config.read("jax_enable_x64")
+    jax.config.update("jax_enable_x64", before or needed)
+    try:
+        yield
+    finally:
+        jax.config.update("jax_enable_x64", before)

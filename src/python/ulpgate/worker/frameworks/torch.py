@@ -1,0 +1,80 @@
+"""PyTorch functions, modules and autograd functions."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..errors import UnavailableError
+from ..tensor import LONG_NAMES, Tensor, format_named
+from . import Framework, one_tensor
+
+# Past its limit of recompilations torch.compile quietly runs the function eagerly, which is other code.
+_COMPILATION_LIMITS = ("recompile_limit", "accumulated_recompile_limit", "cache_size_limit")
+
+
+class _Activation(torch.autograd.Function):
+    """The same memory, as the output of a layer: autograd forbids working in place on a leaf."""
+
+    @staticmethod
+    def forward(ctx: Any, leaf: torch.Tensor) -> torch.Tensor:
+        return leaf.data
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
+        return gradient
+
+
+class Adapter(Framework):
+    drop_ins = ("torch",)
+    version = f"torch {torch.__version__}"
+
+    def __init__(self, device: str) -> None:
+        self._device = torch.device(device)
+        if self._device.type == "cuda":
+            if (self._device.index or 0) >= torch.cuda.device_count():
+                raise UnavailableError(f"{self.version} finds no device {device}")
+            self.device = f"{device} ({torch.cuda.get_device_name(self._device)})"
+
+    def prepare(self, function: Any) -> Callable[..., Any]:
+        if isinstance(function, type) and issubclass(function, torch.autograd.Function):
+            return function.apply
+        return super().prepare(function)
+
+    def call(
+        self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        if isinstance(function, torch.nn.Module) and self._device.type != "cpu":
+            function.to(self._device)
+        with torch.inference_mode(False), torch.enable_grad(), _every_shape_compiled():
+            leaf, *others = (self._to_torch(tensor) for tensor in inputs)
+            result = function(_Activation.apply(leaf.requires_grad_()), *others)
+            value = one_tensor(result, torch.Tensor, upstream.bits.shape if upstream else None)
+            if not value.requires_grad:
+                return _from_torch(value), None
+            # A backward pass may reuse the memory of the value, by which time a user would have read it.
+            kept = _from_torch(value.detach().clone())
+            weights = self._to_torch(upstream).reshape(value.shape) if upstream else torch.ones_like(value)
+            (gradient,) = torch.autograd.grad(value, leaf, weights, materialize_grads=True)
+            return kept, _from_torch(gradient)
+
+    def _to_torch(self, tensor: Tensor) -> torch.Tensor:
+        return torch.from_numpy(tensor.bits).view(getattr(torch, LONG_NAMES[tensor.format])).to(self._device)
+
+
+def _from_torch(tensor: torch.Tensor) -> Tensor:
+    format = format_named(str(tensor.dtype).removeprefix("torch."))
+    numbers = tensor.detach().cpu().resolve_neg()
+    return Tensor(format, (numbers.view(torch.int16) if format == "bf16" else numbers).numpy())
+
+
+def _every_shape_compiled() -> contextlib.AbstractContextManager[Any]:
+    config = sys.modules.get("torch._dynamo.config")
+    if config is None:
+        return contextlib.nullcontext()
+    patch: contextlib.AbstractContextManager[Any] = config.patch(
+        {limit: 10_000 for limit in _COMPILATION_LIMITS if hasattr(config, limit)}
+    )
+    return patch

@@ -1,0 +1,40 @@
+"""What the program asks a worker to load, and what it says of the ops."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    second: str  # "", "target", "labels" or "teacher"
+    per_class: bool
+
+
+@dataclass(frozen=True)
+class Opening:
+    target: str
+    ops: list[str]
+    dtypes: list[str]
+    framework: str
+    reduction: str
+    device: str
+    listing: bool
+    in_process: bool
+    known_ops: list[dict[str, Any]]
+
+    def op(self, name: str) -> Op:
+        return next(op for op in self.all_ops() if op.name == name)
+
+    def all_ops(self) -> list[Op]:
+        return [Op(**fields) for fields in self.known_ops]
+
+    def option(self, name: str, *values: str) -> str:
+        """An option with its likely values, as the user would type it."""
+        spelt = [f'{name}="{value}"' if self.in_process else f"--{name} {value}" for value in values]
+        return " or ".join(filter(None, [", ".join(spelt[:-1]), spelt[-1]]))
+
+
+def signature(op: str, dtype: str, **details: Any) -> dict[str, Any]:
+    plain = {"value_dtype": dtype, "gradient_dtype": dtype, "reduction": "none"}
+    return {"op": op, "dtype": dtype, **plain, "stablemax": False, "overwrites_inputs": False, **details}

@@ -1,0 +1,59 @@
+"""Answers the program's messages."""
+
+import contextlib
+import mmap
+import warnings
+from typing import Any
+
+from .._errors import Unsupported
+from .channel import Channel, Message
+from .errors import RefusedError, UnavailableError, require, shown
+from .opening import Opening, signature
+from .vendors import VENDORS
+
+_OK, _UNSUPPORTED, _ERROR = range(3)
+
+
+def serve(channel: Channel, memory_descriptor: int, function: Any = None) -> None:
+    """Returns when the program hangs up. Serves `function` if there is one, and else what the program names."""
+    with contextlib.closing(channel.messages()) as messages:
+        first = next(messages, None)
+        if first is None:
+            return
+        opening = Opening(**first)
+        try:
+            if opening.listing:
+                channel.answer(_listing(opening.target))
+                return
+            require("numpy")
+            from .session import Session
+
+            session = Session(opening, mmap.mmap(memory_descriptor, 0), function)
+        except (RefusedError, UnavailableError) as error:
+            channel.answer(_obstacle(error))
+            return
+        channel.answer(session.untried_offer())
+        for message in messages:
+            # Hostile inputs make warnings by the thousand, and a test runner may turn them into errors.
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                try:
+                    if "trial" in message:
+                        answer = session.tried_offer()
+                    else:
+                        session.call(**message)
+                        answer = {"status": _OK, "message": ""}
+                except Unsupported as error:
+                    answer = {"status": _UNSUPPORTED, "message": str(error)}
+                except (Exception, SystemExit) as error:
+                    answer = _obstacle(error) if "trial" in message else {"status": _ERROR, "message": shown(error, 2)}
+            channel.answer(answer)
+
+
+def _obstacle(error: BaseException) -> Message:
+    return {"unavailable": str(error)} if isinstance(error, UnavailableError) else {"error": shown(error)}
+
+
+def _listing(name: str) -> Message:
+    vendor = VENDORS[name]
+    return {"version": vendor.version(), "signatures": [signature(op, x) for op in vendor.ops for x in vendor.formats]}

@@ -1,0 +1,93 @@
+"""The code under test: a function for each op, and the framework that calls them."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .detection import framework_of
+from .errors import RefusedError, UnavailableError, shown
+from .frameworks import Framework, framework_named
+from .loading import load
+from .opening import Opening
+from .vendors import FORMATS, VENDORS
+
+# The drop-in function for each op that has one.
+_DROP_INS = {
+    "softmax": "softmax",
+    "log_softmax": "log_softmax",
+    "cross_entropy": "cross_entropy",
+    "soft_cross_entropy": "cross_entropy",
+    "distillation": "distillation",
+    "kl_divergence": "kl_divergence",
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    framework: Framework
+    functions: dict[str, Callable[..., Any]]
+    formats: tuple[str, ...]
+    version: str
+    is_users: bool = True
+
+    def replacements(self) -> dict[str, str]:
+        modules = self.framework.drop_ins
+        return {op: " or ".join(f"ulpgate.{module}.{name}" for module in modules) for op, name in _DROP_INS.items()}
+
+
+def open_subject(opening: Opening, function: Any = None) -> Subject:
+    """Loads what the opening names, unless the function is given."""
+    device = opening.device or "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise RefusedError(f"the device must be cpu, cuda or cuda:N, not '{device}'")
+    if function is None and (vendor := VENDORS.get(opening.target)):
+        version = vendor.version()
+        framework = framework_named(vendor.framework, device)
+        try:
+            return Subject(framework, vendor.functions(), vendor.formats, version, is_users=False)
+        except ImportError as error:
+            raise UnavailableError(f"it cannot be imported: {error}") from error
+
+    function, home = load(opening.target) if function is None else (function, None)
+    if not callable(function):
+        raise RefusedError(f"it is a {type(function).__name__}, not a function")
+    if len(opening.ops) != 1:
+        names = opening.ops or [op.name for op in opening.all_ops()]
+        raise RefusedError(f"say which one op it computes, with {opening.option('op', *names)}")
+    name = opening.framework or framework_of(function, home)
+    if name is None:
+        choices = opening.option("framework", "torch", "jax", "numpy", "tensorflow")
+        raise RefusedError(f"its annotations and imports do not tell its framework. Add {choices}.")
+    framework = framework_named(name, device)
+    try:
+        function = framework.prepare(function)
+    except Exception as error:
+        raise RefusedError(f"it is a class that needs arguments, so name an instance:\n{shown(error)}") from error
+    _require_arguments(function, opening)
+    return Subject(framework, {opening.ops[0]: function}, FORMATS, framework.version)
+
+
+def _require_arguments(function: Callable[..., Any], opening: Opening) -> None:
+    try:
+        parameters = inspect.signature(getattr(function, "forward", function))
+    except (TypeError, ValueError):
+        return  # a built-in, whose first call will tell
+
+    def takes(count: int) -> bool:
+        try:
+            parameters.bind(*range(count))
+        except TypeError:
+            return False
+        return True
+
+    op = opening.op(opening.ops[0])
+    if takes(2 if op.second else 1):
+        return
+    fitting = [other.name for other in opening.all_ops() if takes(2 if other.second else 1)]
+    advice = f"Is it {opening.option('op', *fitting)}?" if fitting else "Wrap it in a function that supplies the rest."
+    passed = ", ".join(filter(None, ["logits", op.second]))
+    raise RefusedError(
+        f"{op.name} is called with ({passed}), but it takes ({', '.join(parameters.parameters)}). {advice}"
+    )

@@ -1,0 +1,55 @@
+"""The libraries that have a name. Each one's module has a function for each of its ops, with the op's name."""
+
+import importlib
+import importlib.metadata
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import require
+
+FORMATS = ("fp64", "fp32", "bf16", "fp16")
+_SOFTMAXES = ("softmax", "log_softmax", "logsumexp")
+_LOSSES = ("cross_entropy", "soft_cross_entropy", "distillation")
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """Enough to list a library without the seconds that importing it takes."""
+
+    module: str
+    framework: str
+    packages: tuple[str, ...]  # the first is the one under test
+    ops: tuple[str, ...]
+    formats: tuple[str, ...] = FORMATS
+
+    def version(self) -> str:
+        for package in self.packages:
+            require(package)
+        return _version_of(self.packages[0])
+
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        module = importlib.import_module(f"{__name__}.{self.module}")
+        return {op: getattr(module, op) for op in self.ops}
+
+
+def _version_of(package: str) -> str:
+    """A package may come in a distribution with a suffix, such as tensorflow-cpu or onnxruntime-gpu."""
+    for suffix in ("", "-cpu", "-gpu"):
+        for distribution in importlib.metadata.distributions(name=package + suffix):
+            return distribution.version
+    return str(importlib.import_module(package).__version__)
+
+
+VENDORS = {
+    "torch": Vendor("torch", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence")),
+    "torch-compile": Vendor("torch_compile", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence")),
+    "jax": Vendor("jax", "jax", ("jax",), _SOFTMAXES),
+    "optax": Vendor("optax", "jax", ("optax", "jax"), (*_LOSSES, "kl_divergence")),
+    "tensorflow": Vendor("tensorflow", "tensorflow", ("tensorflow",), (*_SOFTMAXES, *_LOSSES)),
+    "scipy": Vendor("scipy", "numpy", ("scipy",), _SOFTMAXES),
+    # Its CPU provider has no bf16.
+    "onnxruntime": Vendor(
+        "onnxruntime", "numpy", ("onnxruntime", "onnx"), (*_SOFTMAXES, "cross_entropy"), ("fp64", "fp32", "fp16")
+    ),
+}

@@ -1,0 +1,17 @@
+"""Optax's losses."""
+
+from typing import Any
+
+import jax
+from optax import losses
+
+cross_entropy = losses.softmax_cross_entropy_with_integer_labels
+soft_cross_entropy = losses.softmax_cross_entropy
+
+
+def distillation(student: jax.Array, teacher: jax.Array) -> Any:
+    return losses.softmax_cross_entropy(student, jax.nn.softmax(teacher))
+
+
+def kl_divergence(student: jax.Array, teacher: jax.Array) -> Any:
+    return losses.kl_divergence(jax.nn.log_softmax(student), jax.nn.softmax(teacher))
