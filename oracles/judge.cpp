@@ -7,6 +7,9 @@
 namespace ulpgate::oracles {
 namespace {
 
+/// One row of a large vocabulary would cost MPFR more than all the rest of a check.
+constexpr std::size_t kWidestConfirmed = 8192;
+
 bool straddles(const Interval& interval, double limit) { return interval.low <= limit && interval.high > limit; }
 
 bool may_pass_unknown(const Interval& interval, double bar) {
@@ -108,9 +111,13 @@ void Judge::operator()(const Trial& trial, const Bars& bars, Judgement& judgemen
   }
 }
 
-Bars exact_maxima(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits) {
+Bars Judge::confirm_maxima(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits) const {
+  const RowwiseTrial rowwise(trial);
   RowError error;
-  mpfr_logits += measure(Tier::mpfr, RowwiseTrial(trial).trial, {row, {&error, 1}});
+  const bool by_twofold = !mpfr_only && trial.batch.classes > kWidestConfirmed;
+  if (by_twofold) measure(Tier::twofold, rowwise.trial, {row, {&error, 1}});
+  if (!by_twofold || is_open(error, {}, kInfinity))
+    mpfr_logits += measure(Tier::mpfr, rowwise.trial, {row, {&error, 1}});
   Bars maxima{};
   for (const Output output : kOutputs) {
     for (const Gauge gauge : kGauges) maxima[output][gauge] = round_maximum(error.output[output].largest[gauge].low);

@@ -35,10 +35,11 @@ struct Judge {
 
   /// Reuses the memory of `judgement`.
   void operator()(const Trial& trial, const Bars& bars, Judgement& judgement) const;
-};
 
-/// One row's largest errors by MPFR, rounded as maxima are. Adds its work to `mpfr_logits`.
-Bars exact_maxima(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits);
+  /// One row's largest errors by MPFR, rounded as maxima are. For a very wide row double-doubles do, if their interval
+  /// leaves no digit open. Adds MPFR's work to `mpfr_logits`.
+  Bars confirm_maxima(const Trial& trial, std::size_t row, std::uint64_t& mpfr_logits) const;
+};
 
 /// One row's elements by MPFR, to 30 digits. For a row that is not regular, `exact` is the agreed answer or
 /// "undefined". The value of a kernel that reduces is that of the whole batch. Adds its work to `mpfr_logits`.

@@ -41,6 +41,7 @@ class Examiner {
   double severity(const Batch& batch, Output output, Gauge gauge, std::uint64_t& mpfr_logits) const;
 
   [[nodiscard]] Kernel& kernel() const { return kernel_; }
+  [[nodiscard]] const oracles::Judge& judge() const { return judge_; }
 
  private:
   void repeat(const Batch& batch, const Request& request, Examination& examination) const;

@@ -100,7 +100,8 @@ Result Tally::finish(const Examiner& examiner) && {
     for (const auto& leader : leaders) {
       if (!leader || exact.contains(leader.get())) continue;
       tasks.emplace_back([&, maxima = &exact[leader.get()]](std::uint64_t& mpfr_logits) {
-        *maxima = oracles::exact_maxima({signature, leader->batch, leader->outputs}, leader->row, mpfr_logits);
+        *maxima =
+            examiner.judge().confirm_maxima({signature, leader->batch, leader->outputs}, leader->row, mpfr_logits);
       });
     }
   }

@@ -117,9 +117,10 @@ class Comparer {
   struct Record {
     Record() : low(0.0), high(0.0), where(0.0) {}
 
-    /// NaN means that the arithmetic overflowed, and knows nothing. Returns where the low end rose.
+    /// NaN means that the arithmetic overflowed, and knows nothing. Returns where the holder changed. Of equal errors
+    /// the first class's holds, so that the order in which a tier visits them does not show.
     Mask update(Mask counted, Real position, Real new_low, Real new_high) {
-      const Mask rose = counted & (new_low > low);
+      const Mask rose = counted & (new_low >= low) & !((new_low == low) & (position >= where));
       low = select(rose, new_low, low);
       where = select(rose, position, where);
       high = select(counted, select(is_nan(new_high), kInfinity, max(high, new_high)), high);

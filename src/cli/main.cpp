@@ -17,8 +17,8 @@ int run(int argc, const char* const* argv) {
   // Rows of a megabyte come and go all the time, and would each be mapped, faulted in and unmapped.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);  // NOLINT(concurrency-mt-unsafe): there is one thread yet
   mallopt(M_TRIM_THRESHOLD, 64 << 20);  // NOLINT(concurrency-mt-unsafe)
-  if (argc == 3 && std::string_view(argv[1]) == "worker") {
-    runner::serve_plugin(std::string_view(argv[2]) == "bundled");
+  if (argc == 4 && std::string_view(argv[1]) == "worker") {
+    runner::serve_plugin(argv[3], std::string_view(argv[2]) == "bundled");
     return 0;
   }
   // A worker's idle OpenMP threads would otherwise spin on the cores that the judge needs.

@@ -31,7 +31,8 @@ Launch in_python(const std::string& target, Launch launch) {
 Launch in_plugin(const fs::path& library, bool is_bundled, Launch launch) {
   const Opening& opening = launch.opening;
   if (!is_bundled && !fs::exists(library)) throw InputError(fmt::format("{}: no such file", library.string()));
-  launch.command = {program(), "worker", is_bundled ? "bundled" : "user"};
+  // The path is an argument, since JSON cannot hold every name that a file can have.
+  launch.command = {program(), "worker", is_bundled ? "bundled" : "user", fs::absolute(library)};
   launch.opening = {.target = fs::absolute(library), .listing = opening.listing};
   return launch;
 }

@@ -31,14 +31,14 @@ void send(const Message& message) {
 
 }  // namespace
 
-void serve_plugin(bool bundled) {
+void serve_plugin(const std::string& library, bool bundled) {
   const rlimit no_core_dumps{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_dumps);
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> socket(fdopen(kSocketDescriptor, "r"), std::fclose);
   const std::optional<Opening> opening = socket ? receive<Opening>(socket.get()) : std::nullopt;
   if (!opening) throw InputError("the worker command is for ulpgate's own use");
   const SharedMemory memory{Descriptor(kMemoryDescriptor)};
-  const LoadedPlugin plugin(opening->target, bundled);
+  const LoadedPlugin plugin(library, bundled);
   send(plugin.offer());
   while (const std::optional<Request> request = receive<Request>(socket.get()))
     send(plugin.call(*request, memory.data()));

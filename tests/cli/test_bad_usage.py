@@ -56,7 +56,7 @@ def test_a_misspelt_name_gets_the_nearest_one(line, nearest):
         ("explain fixed --op cross_entropy --logits=1,2 --target 2", "target 2 is out of range"),
         ("explain fixed --op cross_entropy --logits=1,2 --target -1", "target -1 is out of range"),
         ("explain fixed --op soft_cross_entropy --logits=1,2 --labels=-1,2", "label -1"),
-        ("explain fixed --op distillation --logits=1,2 --teacher=1,2,3", "teacher has 3"),
+        ("explain fixed --op distillation --logits=1,2 --teacher=1,2,3", "teacher has length 3"),
         ("sweep fixed --dtype bf16", "--op"),
         ("sweep fixed --op softmax --dtype fp64", "fp64 has too many numbers"),
         ("replay fixed", "FILE"),
