@@ -1,6 +1,7 @@
 #include "oracles/judge.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "oracles/reduction.hpp"
 
@@ -27,6 +28,15 @@ bool is_open(const RowError& row, const Bars& bars, double max_ulp) {
     }
   }
   return false;
+}
+
+/// Errors that pass, and that round to no more than the maxima so far.
+Bars small_errors(Bars bars, double max_ulp) {
+  const PerGauge<double> limits{max_ulp, 1, 1};
+  for (auto& gauges : bars) {
+    for (const Gauge gauge : kGauges) gauges[gauge] = std::min({gauges[gauge] + 4e-5, limits[gauge], kFp64.largest()});
+  }
+  return bars;
 }
 
 /// What a row that is not regular must give: NaN, the op's value for a row of -inf, or nothing in particular.
@@ -76,17 +86,22 @@ void Judge::operator()(const Trial& trial, const Bars& bars, Judgement& judgemen
   judgement.histograms = {};
   judgement.maxima = bars;
   judgement.leaders = {};
-  judgement.judged_rows = 0;
   const Tier first = mpfr_only ? Tier::mpfr : first_tier(trial.signature);
   const RowwiseTrial rowwise(trial);
-  judgement.mpfr_logits = measure(first, rowwise.trial, {0, judgement.rows, &judgement.histograms});
+  const Sieve sieve{small_errors(bars, max_ulp), judgement.notable};
+  const bool sieved = !mpfr_only && bars != kNoMaxima;
+  judgement.notable.resize(sieved ? 0 : trial.batch.rows);
+  std::iota(judgement.notable.begin(), judgement.notable.end(), 0);
+  judgement.mpfr_logits =
+      measure(first, rowwise.trial, {0, judgement.rows, &judgement.histograms, nullptr, sieved ? &sieve : nullptr});
+  judgement.judged_rows = trial.batch.rows - judgement.notable.size();
   judgement.total.reset();
   if (reduces(trial)) {
     judgement.total = judge_total(first, trial, judgement.mpfr_logits);
     judgement.histograms[kValue] = {};
   }
 
-  for (std::size_t r = 0; r < trial.batch.rows; ++r) {
+  for (const std::size_t r : judgement.notable) {
     RowError& row = judgement.rows[r];
     for (Tier tier = first;;) {
       if (judgement.total) row.output[kValue] = {};

@@ -20,6 +20,8 @@ struct Judgement {
   /// Every interval lies on one side of its limit. A row that is not regular, but has an agreed answer that it
   /// missed, is infinitely far over both budgets.
   std::vector<RowError> rows;
+  /// Only these entries of `rows` are set. The other rows pass, and hold no maximum. All are, under kNoMaxima.
+  std::vector<std::uint32_t> notable;
   /// The one value of a kernel that reduces several rows. Their own values are then not judged.
   std::optional<Element> total;
   PerOutput<Histogram> histograms;

@@ -68,11 +68,19 @@ struct Recording {
   PerOutput<std::vector<Element>> elements;
 };
 
+/// Lets a fast tier pass over regular rows whose errors are all small. Writing a narrow row's errors out, and reading
+/// them again, costs as much as measuring them.
+struct Sieve {
+  PerOutput<PerGauge<double>> small;
+  std::vector<std::uint32_t>& written;  ///< added to: the rows that were not passed over
+};
+
 struct Measurement {
   std::size_t first_row = 0;
   std::span<RowError> rows;                    ///< out; as many as are to be measured
   PerOutput<Histogram>* histograms = nullptr;  ///< added to, by the low end of each error
   Recording* recording = nullptr;
+  const Sieve* sieve = nullptr;
 };
 
 /// Returns how many logits MPFR worked on.

@@ -20,7 +20,9 @@ double largest_error(const oracles::Judgement& judgement, Output output, Gauge g
     return std::fmax(0, gauge == kOverStrict ? judgement.total->over_strict : judgement.total->over_textbook);
   }
   double largest = 0;
-  for (const auto& row : judgement.rows) largest = std::max(largest, row.output[output].largest[gauge].low);
+  for (const std::size_t r : judgement.notable) {
+    largest = std::max(largest, judgement.rows[r].output[output].largest[gauge].low);
+  }
   return largest;
 }
 

@@ -38,7 +38,10 @@ rc::Gen<Recipe> recipes_like(const Recipe& outline) {
 }  // namespace
 
 Schedule::Schedule(const Signature& signature, std::uint64_t seed, Effort effort)
-    : reduction_(signature.reduction), seed_(mix(mix(seed, signature.op->name), signature.format->name)) {
+    : reduction_(signature.reduction),
+      stratum_(signature.compiles_each_shape ? kDeepRounds : 1),
+      first_turn_(seed % stratum_),
+      seed_(mix(mix(seed, signature.op->name), signature.format->name)) {
   for (const std::size_t classes : {2, 3, 4, 2, 3, 4, 9, 33, 129, 1025, 1}) {
     for (const Family& family : kFamilies) opening_.push_back({&family, rows_for(classes), classes});
   }
@@ -51,6 +54,7 @@ Schedule::Schedule(const Signature& signature, std::uint64_t seed, Effort effort
     widths_.insert(widths_.end(), {power - 1, power, power + 1});
   }
   widths_.insert(widths_.end(), kVocabularies.begin(), kVocabularies.end());
+  std::ranges::sort(widths_);
   widths_.resize(widths_.size() + kWidthsBetween);
 
   const std::array<std::uint64_t, 3> passes{2, kFamilies.size(), kDeepRounds * kFamilies.size()};
@@ -60,10 +64,12 @@ Schedule::Schedule(const Signature& signature, std::uint64_t seed, Effort effort
 Recipe Schedule::outline(std::uint64_t number) const {
   if (number < opening_.size()) return opening_[number];
   const std::uint64_t pass = (number - opening_.size()) / widths_.size();
-  const std::uint64_t place = (number - opening_.size()) % widths_.size();
+  const std::uint64_t round = pass / kFamilies.size();
+  const std::uint64_t first = (number - opening_.size()) % widths_.size() / stratum_ * stratum_;
+  const std::uint64_t place = std::min(first + (first_turn_ + round) % stratum_, widths_.size() - 1);
   std::size_t classes = widths_[place];
   if (classes == 0) {
-    Random random(mix(mix(seed_, pass / kFamilies.size()), place));
+    Random random(mix(mix(seed_, round), place));
     classes = static_cast<std::size_t>(random.log_uniform(kEveryWidthTo + 1, 70000));
   }
   return {&kFamilies[pass % kFamilies.size()], rows_for(classes), classes};

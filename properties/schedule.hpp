@@ -16,7 +16,7 @@ inline constexpr std::array<std::string_view, 3> kEffortNames{"quick", "normal",
 
 /// An opening takes every family through a few short widths, so that most witnesses start small. Then come rounds, in
 /// which each family goes through every width. A width always has the same number of rows, since some frameworks
-/// compile for each shape.
+/// compile for each shape. For those, neighbouring widths take turns: by seed, and from round to round.
 class Schedule : public Source {
  public:
   Schedule(const Signature& signature, std::uint64_t seed, Effort effort);
@@ -34,6 +34,8 @@ class Schedule : public Source {
   [[nodiscard]] Recipe outline(std::uint64_t number) const;
 
   Reduction reduction_;
+  std::uint64_t stratum_;  ///< how many neighbouring widths one stands for, in a round
+  std::uint64_t first_turn_;
   std::uint64_t seed_;
   std::vector<Recipe> opening_;
   std::vector<std::size_t> widths_;

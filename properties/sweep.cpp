@@ -8,7 +8,7 @@
 namespace ulpgate::properties {
 namespace {
 
-constexpr std::size_t kRows = 4096;  // few enough for a batch and its errors to stay in cache
+constexpr std::size_t kRows = 8192;  // few enough for a batch and its errors to stay in cache
 constexpr std::uint64_t kBatches = (std::uint64_t{1} << 32U) / kRows;
 
 }  // namespace

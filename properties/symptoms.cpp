@@ -84,7 +84,7 @@ std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgem
   const Batch& batch = trial.batch;
   Plainest plainest;
   if (judgement.total) offer_total(*batch.op, *judgement.total, criteria, plainest);
-  for (std::size_t r = 0; r < batch.rows; ++r) {
+  for (const std::size_t r : judgement.notable) {
     const RowError& row = judgement.rows[r];
     for (const Output output : kOutputs) {
       const OutputError& error = row.output[output];

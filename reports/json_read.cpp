@@ -129,7 +129,8 @@ Signature read_signature(const Json& json) {
       {&format_named(text(json, "value_dtype")), has_gradient ? &format_named(text(json, "gradient_dtype")) : nullptr},
       enum_named<Reduction>("reduction", text(json, "reduction"), kReductionNames),
       find_name("definition", text(json, "definition"), {"softmax", "stablemax"}) == 1,
-      json.at("overwrites_inputs")};
+      json.at("overwrites_inputs"),
+      json.at("compiles_each_shape")};
 }
 
 Result read_result(const Json& json) {

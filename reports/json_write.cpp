@@ -123,7 +123,8 @@ Json result_json(const Result& result) {
          {"gradient_dtype", signature->has(kGradient) ? Json(signature->output_format[kGradient]->name) : Json()},
          {"reduction", kReductionNames.at(static_cast<std::size_t>(signature->reduction))},
          {"definition", signature->stablemax ? "stablemax" : "softmax"},
-         {"overwrites_inputs", signature->overwrites_inputs}});
+         {"overwrites_inputs", signature->overwrites_inputs},
+         {"compiles_each_shape", signature->compiles_each_shape}});
   }
   json.update({{"device", result.device},
                {"flags", result.flags},

@@ -148,6 +148,9 @@ std::string notes_text(const Result& result) {
        "StableMax is not softmax: it is judged against its own exact definition");
   note(result.signature && !result.signature->has(kGradient), "it has no gradient, so only its value was checked");
   note(result.signature && result.signature->overwrites_inputs, "it overwrites its inputs");
+  note(result.signature && result.signature->compiles_each_shape && !result.plan.effort.empty() &&
+           result.plan.effort != "deep",
+       "it compiles for each shape, so one width in ten was tried. Ten seeds in a row, or effort deep, try them all");
   if (result.signature && result.signature->reduction != Reduction::none) {
     note(true, fmt::format("it returns one number, judged as the {} over rows",
                            kReductionNames.at(static_cast<std::size_t>(result.signature->reduction))));

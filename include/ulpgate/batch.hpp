@@ -64,6 +64,7 @@ struct Signature {
   Reduction reduction = Reduction::none;
   bool stablemax = false;
   bool overwrites_inputs = false;
+  bool compiles_each_shape = false;  ///< so that a new shape costs as much as millions of logits
 
   static Signature plain(const Op& op, const Format& format) { return {&op, &format, {&format, &format}}; }
 

@@ -52,6 +52,7 @@ class ScalarRow {
       visit(Index{&grouped_.groups[n], n, static_cast<Real>(grouped_.groups[n].first)});
     }
   }
+  static bool passed_over(auto /*are_small*/) { return false; }
   static Index single() { return {nullptr, 0, 0}; }
 
   [[nodiscard]] Real classes() const { return static_cast<Real>(trial_.batch.classes); }

@@ -80,6 +80,17 @@ class Lanes {
     for (std::size_t lane = 0; lane < count_; ++lane) write(measurement_.rows[first_ + lane], lanes[lane]);
   }
 
+  /// Whether these rows need not be written, given `are_small(the sieve's limits)`.
+  template <class Test>
+  [[nodiscard]] bool passed_over(Test are_small) const {
+    const Sieve* sieve = measurement_.sieve;
+    if (sieve == nullptr) return false;
+    if (all(are_small(sieve->small))) return true;
+    for (std::size_t lane = 0; lane < count_; ++lane)
+      sieve->written.push_back(static_cast<std::uint32_t>(first_ + lane));
+    return false;
+  }
+
   /// Room for one number a class, until the next group.
   double* scratch() { return std::exchange(next_scratch_, next_scratch_ + length_); }
 

@@ -85,6 +85,11 @@ class Comparer {
     top(expected, demanded);
   }
 
+  [[nodiscard]] Mask within(const PerGauge<double>& limits) const {
+    const auto holds = [&](Gauge gauge) { return largest_[gauge].high <= limits[gauge]; };
+    return holds(kUlps) & holds(kOverTextbook) & holds(kOverStrict);
+  }
+
   void report() const {
     const auto keep_largest = [&](Real lanes, double OutputError::* field) {
       rows_.scatter(rows_.largest(lanes), [&](RowError& row, double x) { row.output[output_].*field = x; });

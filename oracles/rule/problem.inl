@@ -38,6 +38,11 @@ struct Problem {
   }
 
   void report() const {
+    // At student = teacher no error is small.
+    const auto are_small = [&](const auto& small) {
+      return regular & (gap_scale > 0.0) & value.within(small[kValue]) & gradient.within(small[kGradient]);
+    };
+    if (rows.passed_over(are_small)) return;
     rows.scatter(state, [](RowError& row, double x) { row.state = static_cast<RowState>(x); });
     rows.scatter(gap_scale, [](RowError& row, double x) { row.gap_scale = x; });
     rows.scatter(top_probability, [](RowError& row, double x) { row.confident = x > 0.5; });

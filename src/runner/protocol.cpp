@@ -13,7 +13,8 @@ static void to_json(nlohmann::json& json, const Signature& signature) {
           {"gradient_dtype", signature.has(kGradient) ? signature.output_format[kGradient]->name : ""},
           {"reduction", kReductionNames.at(static_cast<std::size_t>(signature.reduction))},
           {"stablemax", signature.stablemax},
-          {"overwrites_inputs", signature.overwrites_inputs}};
+          {"overwrites_inputs", signature.overwrites_inputs},
+          {"compiles_each_shape", signature.compiles_each_shape}};
 }
 
 static void from_json(const nlohmann::json& json, Signature& signature) {
@@ -26,7 +27,8 @@ static void from_json(const nlohmann::json& json, Signature& signature) {
                {format("value_dtype"), format("gradient_dtype")},
                enum_named<Reduction>("reduction", json.at("reduction").get<std::string>(), kReductionNames),
                json.at("stablemax"),
-               json.at("overwrites_inputs")};
+               json.at("overwrites_inputs"),
+               json.at("compiles_each_shape")};
 }
 
 namespace runner {

@@ -30,6 +30,28 @@ TEST(Schedule, TakesEveryFamilyThroughEveryWidth) {
   }
 }
 
+TEST(Schedule, SparesACompilerMostWidthsButTakesThemAllInTurn) {
+  Signature signature;
+  signature.compiles_each_shape = true;
+  const auto widths = [&](std::uint64_t seed, properties::Effort effort) {
+    const properties::Schedule schedule(signature, seed, effort);
+    std::set<std::size_t> seen;
+    for (std::uint64_t number = 0; number < schedule.size(); ++number) seen.insert(schedule.recipe(number).classes);
+    return seen;
+  };
+  std::set<std::size_t> of_ten_seeds;
+  for (std::uint64_t seed = 3; seed < 13; ++seed) {
+    std::set<std::size_t> seen = widths(seed, properties::Effort::quick);
+    EXPECT_LT(seen.size(), 30U);
+    EXPECT_GE(*seen.rbegin(), 65536U);
+    of_ten_seeds.merge(seen);
+  }
+  for (const auto& seen : {of_ten_seeds, widths(0, properties::Effort::deep)}) {
+    for (std::size_t classes = 1; classes <= 130; ++classes) EXPECT_TRUE(seen.contains(classes));
+    EXPECT_TRUE(seen.contains(262145));
+  }
+}
+
 TEST(Schedule, ABatchDependsOnItsSeedAndNotOnTheEffort) {
   const auto batch = [](std::uint64_t seed, Effort effort, std::uint64_t number) {
     Batch filled = fp32_cross_entropy().blank_batch(1, 1);

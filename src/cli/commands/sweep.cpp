@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Progress is saved after this many batches: about a second of a native kernel.
-constexpr std::uint64_t kBatchesPerStage = 4096;
+constexpr std::uint64_t kBatchesPerStage = 2048;
 
 /// The saved part of one sweep. It is resumed only by the same sweep of the same code.
 class SavedProgress {

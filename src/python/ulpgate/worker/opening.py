@@ -37,4 +37,5 @@ class Opening:
 
 def signature(op: str, dtype: str, **details: Any) -> dict[str, Any]:
     plain = {"value_dtype": dtype, "gradient_dtype": dtype, "reduction": "none"}
-    return {"op": op, "dtype": dtype, **plain, "stablemax": False, "overwrites_inputs": False, **details}
+    flags = dict.fromkeys(("stablemax", "overwrites_inputs", "compiles_each_shape"), False)
+    return {"op": op, "dtype": dtype, **plain, **flags, **details}

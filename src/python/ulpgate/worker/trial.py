@@ -80,6 +80,7 @@ def _signature(subject: Subject, opening: Opening, op: Op, format: str) -> dict[
         value_dtype=value.format,
         gradient_dtype=gradient.format if gradient else "",
         reduction=reduction,
+        compiles_each_shape=subject.framework.compiles_each_shape,
         overwrites_inputs=any(a.bits.tobytes() != b.bits.tobytes() for a, b in zip(inputs, before, strict=True)),
     )
 

@@ -12,6 +12,7 @@ from ..tensor import Tensor
 
 class Framework(ABC):
     differentiates: ClassVar[bool] = True
+    compiles_each_shape: ClassVar[bool] = False
     drop_ins: ClassVar[tuple[str, ...]] = ("torch", "jax")  # the modules of ulpgate to recommend
     version: str
     device = "cpu"

@@ -20,6 +20,7 @@ _NEEDS_VALUES = (
 
 
 class Adapter(Framework):
+    compiles_each_shape = True
     drop_ins = ("jax",)
     version = f"jax {jax.__version__}"
 
