@@ -1,14 +1,19 @@
-"""End-to-end tests of the command line. ULPGATE_BUILD names the build folder; ULPGATE_FULL=1 adds seeds."""
+"""ULPGATE_BUILD names the build folder. ULPGATE_FULL=1 adds seeds and the tests that are marked `full`."""
 
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
 pytest.register_assert_rewrite("program")
 
-from program import BUILD, command, environment  # noqa: E402
+from program import BUILD, FULL, command, environment  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if FULL or not item.get_closest_marker("full")]
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +21,7 @@ def own_folder(tmp_path, monkeypatch):
     """Runs each test in an empty folder, with a cache of its own and the built program first on the path."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("ULPGATE_PYTHON", sys.executable)
     monkeypatch.setenv("PATH", str(BUILD / "bin"), prepend=os.pathsep)
 
 

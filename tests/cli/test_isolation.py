@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import (
+from program import (is_running,
     FINDINGS,
     PASSED,
     PLAIN_C,
@@ -147,13 +147,6 @@ def test_a_kernel_that_runs_nothing_is_no_pass(variant, reason):
 )
 def test_a_library_that_is_no_sound_plugin_is_refused(library, variant, cause):
     ulpgate("check", library, variant=variant).assert_refused(library.name, cause)
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 @pytest.mark.parametrize(

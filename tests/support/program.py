@@ -9,7 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILD = Path(os.environ.get("ULPGATE_BUILD", Path(__file__).parents[2] / "build")).resolve()
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("ULPGATE_BUILD", ROOT / "build")).resolve()
 PLUGINS = BUILD / "test-plugins"
 NUMERIC = PLUGINS / "numeric.so"
 UNRULY = PLUGINS / "unruly.so"
@@ -129,6 +130,13 @@ def numbers(coded):
 
 def untimed(results):
     return [{key: value for key, value in result.items() if key != "timings"} for result in results]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def wait_until(condition, seconds=60):

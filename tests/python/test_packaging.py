@@ -1,0 +1,56 @@
+"""Each way of installing gives a program that works away from the checkout."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from program import BUILD, FINDINGS, ROOT, shell
+
+NAIVE = "import numpy as np\ndef softmax(z):\n    return np.exp(z) / np.exp(z).sum(-1, keepdims=True)\n"
+
+
+def succeed(*words):
+    run = shell(shlex.join(map(str, words)))
+    assert run.status == 0, run.out + run.err
+    return run.out
+
+
+def assert_names_the_naive_softmaxs_fault(program):
+    Path("naive.py").write_text(NAIVE)
+    run = shell(f"{program} check naive.py:softmax --op softmax --dtype fp32 --effort quick")
+    assert run.status == FINDINGS, run.err
+    assert "the maximum is not subtracted" in run.out
+
+
+def test_cmake_install_gives_find_package():
+    succeed("cmake", "--install", BUILD, "--prefix", "prefix")
+    lists = (ROOT / "docs" / "plugins.md").read_text().split("```cmake\n")[1].split("```")[0]
+    Path("CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.25)\nproject(p CXX)\nenable_testing()\n" + lists)
+    Path("mine.cpp").write_text((ROOT / "examples" / "my_cross_entropy.cpp").read_text())
+    succeed("cmake", "-G", "Ninja", "-B", "out", f"-DCMAKE_PREFIX_PATH={Path('prefix').absolute()}")
+    succeed("cmake", "--build", "out")
+    assert "collapse" in shell("ctest --test-dir out --output-on-failure").out
+    assert_names_the_naive_softmaxs_fault("prefix/bin/ulpgate")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_pip_install(way, monkeypatch):
+    monkeypatch.delenv("ULPGATE_PYTHON")
+    succeed(sys.executable, "-m", "venv", "fresh")
+    source = f"git+file://{ROOT}"
+    if way == "wheel":
+        succeed("fresh/bin/pip", "wheel", "--no-deps", ROOT)
+        (source,) = Path().glob("ulpgate-*.whl")
+    succeed("fresh/bin/pip", "install", source)
+    installed = {line.split("==")[0] for line in succeed("fresh/bin/pip", "list", "--format=freeze").split()}
+    assert installed - {"pip", "setuptools"} == {"numpy", "ulpgate"}
+    assert_names_the_naive_softmaxs_fault("fresh/bin/ulpgate")
+    succeed("fresh/bin/ulpgate", "check", "fixed", "--op", "softmax", "--dtype", "fp32", "--effort", "quick")
+
+    include = Path(succeed("fresh/bin/python", "-c", "import ulpgate; print(ulpgate.get_include())").strip())
+    assert (include / "ulpgate" / "fixed.hpp").is_file()
+    libraries = [line for line in succeed("ldd", include.parent / "bin" / "ulpgate").splitlines() if "mpfr" in line]
+    assert os.getcwd() in libraries[0]
