@@ -3,11 +3,10 @@
 import contextlib
 import os
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
-from program import (is_running,
+from program import (
     FINDINGS,
     PASSED,
     PLAIN_C,
@@ -17,6 +16,7 @@ from program import (is_running,
     check,
     explain,
     findings,
+    is_running,
     read_json,
     ulpgate,
     wait_until,

@@ -27,7 +27,9 @@ def assert_names_the_naive_softmaxs_fault(program):
 def test_cmake_install_gives_find_package():
     succeed("cmake", "--install", BUILD, "--prefix", "prefix")
     lists = (ROOT / "docs" / "plugins.md").read_text().split("```cmake\n")[1].split("```")[0]
-    Path("CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.25)\nproject(p CXX)\nenable_testing()\n" + lists)
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\nproject(p CXX)\nenable_testing()\n" + lists
+    )
     Path("mine.cpp").write_text((ROOT / "examples" / "my_cross_entropy.cpp").read_text())
     succeed("cmake", "-G", "Ninja", "-B", "out", f"-DCMAKE_PREFIX_PATH={Path('prefix').absolute()}")
     succeed("cmake", "--build", "out")

@@ -6,7 +6,19 @@ from pathlib import Path
 
 import pytest
 from program import (
-    BAD_INPUT, FINDINGS, PASSED, UNCHECKED, check, explain, finding, findings, is_running, kinds, shell, ulpgate, wait_until,
+    BAD_INPUT,
+    FINDINGS,
+    PASSED,
+    UNCHECKED,
+    check,
+    explain,
+    finding,
+    findings,
+    is_running,
+    kinds,
+    shell,
+    ulpgate,
+    wait_until,
 )
 
 SOFTMAX = "--op softmax --dtype fp32"
@@ -60,7 +72,9 @@ def test_numbers_cross_without_rounding(dtype, number):
 
 
 def test_printing_working_in_place_and_widening_are_no_faults():
-    name = write("def f(z):\n    print('{'); os.write(1, b'}')\n    y = softmax(z.astype('f8')); z[:] = 0\n    return y")
+    name = write(
+        "def f(z):\n    print('{'); os.write(1, b'}')\n    y = softmax(z.astype('f8')); z[:] = 0\n    return y"
+    )
     run = check(name, SOFTMAX)
     assert (run.status, run.result["value_dtype"], run.result["overwrites_inputs"]) == (PASSED, "fp64", True)
 
@@ -137,7 +151,9 @@ def test_misbehaving_on_some_inputs_is_a_crash(act, detail):
 
 
 def test_a_function_may_decline_a_shape():
-    name = write("import ulpgate\ndef f(z):\n    if z.shape[1] % 8: raise ulpgate.Unsupported('8s')\n    return softmax(z)")
+    name = write(
+        "import ulpgate\ndef f(z):\n    if z.shape[1] % 8: raise ulpgate.Unsupported('8s')\n    return softmax(z)"
+    )
     run = check(name, SOFTMAX)
     assert run.status == PASSED
     assert run.result["logits_unsupported"] > 0
