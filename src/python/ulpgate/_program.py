@@ -38,7 +38,7 @@ def get_include() -> str:
 def main() -> NoReturn:
     """The console script: becomes the program."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    program = _prefix() / "bin" / "ulpgate"
+    program = str(_prefix() / "bin" / "ulpgate")
     os.execve(program, [program, *sys.argv[1:]], _environment())
 
 

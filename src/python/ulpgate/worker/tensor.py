@@ -51,4 +51,5 @@ class Tensor:
             return self.bits
         import ml_dtypes
 
-        return self.bits.view(ml_dtypes.bfloat16)
+        numbers: NDArray[Any] = self.bits.view(ml_dtypes.bfloat16)
+        return numbers

@@ -57,9 +57,10 @@ class Adapter(Framework):
 @contextlib.contextmanager
 def _wide_types(needed: bool) -> Iterator[None]:
     """JAX quietly narrows fp64 unless this is on. For other formats it stays as the user has it."""
-    before = jax.config.read("jax_enable_x64")
-    jax.config.update("jax_enable_x64", before or needed)
+    config: Any = jax.config  # its methods have no annotations
+    before = config.read("jax_enable_x64")
+    config.update("jax_enable_x64", before or needed)
     try:
         yield
     finally:
-        jax.config.update("jax_enable_x64", before)
+        config.update("jax_enable_x64", before)

@@ -40,7 +40,7 @@ class Adapter(Framework):
 
     def prepare(self, function: Any) -> Callable[..., Any]:
         if isinstance(function, type) and issubclass(function, torch.autograd.Function):
-            return function.apply
+            function = function.apply
         return super().prepare(function)
 
     def call(
