@@ -22,7 +22,7 @@ struct Exact {
   }
   ~Exact() { arb_clear(ball); }
 
-  arb_t ball;
+  arb_t ball{};
 };
 
 template <class Function, class... Operands>

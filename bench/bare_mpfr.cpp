@@ -14,7 +14,7 @@ struct Number {
   Number& operator=(const Number&) = delete;
   ~Number() { mpfr_clear(x); }
 
-  mpfr_t x;
+  mpfr_t x{};
 };
 
 }  // namespace

@@ -53,7 +53,8 @@ std::vector<double> value_under(const Reading& reading, Batch batch) {
   if (reading.exchanged) std::swap(batch.logits, batch.second);
   std::vector<double> values = oracles::rounded_answers(batch, kFp64)[kValue];
   if (reading.reduction == Reduction::none) return values;
-  return {std::accumulate(values.begin(), values.end(), 0.0) / (reading.reduction == Reduction::mean ? kRows : 1)};
+  return {std::accumulate(values.begin(), values.end(), 0.0) /
+          (reading.reduction == Reduction::mean ? double{kRows} : 1)};
 }
 
 double share_beyond(double distance, const std::vector<double>& got, const std::vector<double>& exact,

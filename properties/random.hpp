@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
+#include <numbers>
 #include <span>
 
 namespace ulpgate::properties {
@@ -37,7 +38,7 @@ class Random {
     const std::uint64_t x = bits();
     const std::uint64_t pairs = (x & 0x0000ffff0000ffffULL) + ((x >> 16U) & 0x0000ffff0000ffffULL);
     const double sum = as_double((pairs & 0xffffffffULL) + (pairs >> 32U)) + 0x1p-53 * as_double(x >> 11U);
-    return (sum - 131070.5) * (std::sqrt(3.0) / 65536);
+    return (sum - 131070.5) * (std::numbers::sqrt3 / 65536);
   }
 
   /// to = from + deviation * bell(). The two may be the same array.

@@ -25,7 +25,7 @@ void copy_first_row(Batch& batch, std::size_t r, std::size_t turn, double offset
   for (auto* array : {&batch.logits, &batch.second, &batch.upstream}) {
     const auto first = row_of(*array, batch.rows, 0);
     const auto middle = first.begin() + static_cast<std::ptrdiff_t>(first.size() == batch.classes ? turn : 0);
-    std::rotate_copy(first.begin(), middle, first.end(), row_of(*array, batch.rows, r).begin());
+    std::ranges::rotate_copy(first, middle, row_of(*array, batch.rows, r).begin());
   }
   for (double& logit : row_of(batch.logits, batch.rows, r)) logit += offset;
   if (batch.targets.empty()) return;

@@ -216,7 +216,7 @@ class Shrinker {
 
 }  // namespace
 
-Evidence shrink(const Examiner& examiner, Evidence evidence, std::uint64_t& mpfr_logits) {
+Evidence shrink(const Examiner& examiner, const Evidence& evidence, std::uint64_t& mpfr_logits) {
   Evidence small = Shrinker(examiner, evidence, mpfr_logits).run();
   if (small.outcome.ending != Ending::hung || small.batch == evidence.batch) return small;
   // Shrinking waited only briefly, which a slow call fails too.

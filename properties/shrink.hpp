@@ -5,6 +5,6 @@
 
 namespace ulpgate::properties {
 
-Evidence shrink(const Examiner& examiner, Evidence evidence, std::uint64_t& mpfr_logits);
+Evidence shrink(const Examiner& examiner, const Evidence& evidence, std::uint64_t& mpfr_logits);
 
 }  // namespace ulpgate::properties

@@ -65,7 +65,7 @@ std::vector<double> simpler_numbers(double x, const Format& format) {
   const auto rank = [&](double number) { return complexity(number, format); };
   std::erase_if(numbers, [&, limit = rank(x)](double number) { return !(rank(number) < limit); });
   std::ranges::sort(numbers, {}, rank);
-  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
   return numbers;
 }
 

@@ -109,9 +109,9 @@ Result Tally::finish(const Examiner& examiner) && {
   Finding* next = result_.findings.data();
   for (auto& entry : suspects_) {
     tasks.emplace_back([&, finding = next++](std::uint64_t& mpfr_logits) {
-      Suspect& suspect = entry.second;
+      const Suspect& suspect = entry.second;
       const Rank rank{suspect.evidence.failure.doubt(), suspect.batch};
-      *finding = confirm(examiner, shrink(examiner, std::move(suspect.evidence), mpfr_logits), mpfr_logits);
+      *finding = confirm(examiner, shrink(examiner, suspect.evidence, mpfr_logits), mpfr_logits);
       finding->origin = suspect.origin;
       finding->rank = rank;
     });

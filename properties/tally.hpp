@@ -14,7 +14,7 @@ namespace ulpgate::properties {
 /// What a batch must beat to be worth a copy. It only ever rises.
 struct Standings {
   oracles::Bars bars{};
-  std::array<PerOutput<int>, kKinds.size()> doubt;  ///< of each kind's best evidence
+  std::array<PerOutput<int>, kKinds.size()> doubt{};  ///< of each kind's best evidence
 
   Standings() { doubt.fill({kNoEvidence, kNoEvidence}); }
   [[nodiscard]] bool improved_by(const Failure& failure) const {

@@ -23,6 +23,6 @@ struct Witness {
 // These throw InputError.
 std::vector<Result> parse_results(const std::string& text);
 /// From a witness file, or from every finding of a results file.
-std::vector<Witness> parse_witnesses(const std::string& text);
+std::vector<Witness> parse_witnesses(const std::string& document);
 
 }  // namespace ulpgate::reports

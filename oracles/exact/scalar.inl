@@ -32,9 +32,9 @@ inline constexpr bool kJudgesFp64 = true;
 
 /// A group of equal classes.
 struct Index {
-  const Group* group;  ///< null for the top class on its own, and for a row's one value
-  std::size_t number;
-  Real position;
+  const Group* group = nullptr;  ///< null for the top class on its own, and for a row's one value
+  std::size_t number = 0;
+  Real position = 0;
   Mask present = true;
 
   [[nodiscard]] std::uint32_t count() const { return group != nullptr ? group->count : 1; }
@@ -74,8 +74,8 @@ class ScalarRow {
 
   void count(Output output, const Index& k, Real ulps, Mask counted = true) {
     const auto edge = static_cast<double>(std::clamp<Real>(std::isnan(ulps) ? 0 : ulps, 0.5, 0x1p62));
-    const auto bucket = static_cast<std::size_t>(std::ilogb(std::nextafter(edge, 0)) + 2);
-    if (counted.set) histograms[output].counts.at(bucket) += k.count();
+    const int bucket = std::ilogb(std::nextafter(edge, 0)) + 2;
+    if (counted.set) histograms[output].counts.at(static_cast<std::size_t>(bucket)) += k.count();
   }
 
   PerOutput<Histogram> histograms;

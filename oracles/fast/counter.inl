@@ -3,6 +3,7 @@
 
 class Counter {
  public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the queue is written first
   explicit Counter(Histogram* histogram) : histogram_(histogram) {}
 
   void add(Real ulps) { push(min(ulps, kLastEdge)); }
@@ -53,5 +54,5 @@ class Counter {
 
   Histogram* histogram_;
   std::size_t queued_ = 0;
-  alignas(64) std::array<double, kQueue> queue_;  // NOLINT(cppcoreguidelines-pro-type-member-init): written first
+  alignas(64) std::array<double, kQueue> queue_;
 };

@@ -181,7 +181,8 @@ class Lanes {
   std::size_t first_ = 0;
   std::size_t count_ = 0;
   double* next_scratch_ = nullptr;
-  Counter counters_[2];  // NOLINT(modernize-avoid-c-arrays): std::array is not compiled for the vector target
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays, modernize-use-default-member-init): those lack the vector target
+  Counter counters_[2];
 };
 
 class Sum {

@@ -10,7 +10,7 @@ struct SplitExp {
 /// n and the first subtraction are exact, and r is within 0.4u. Taylor's series to r^12 leaves under r^12 / 13! =
 /// 2^-50.8 of `rest`, and Horner's rule adds 3u of it: `rest` is within 9u.
 inline SplitExp split_exp(Real x) {
-  constexpr double kLog2High = 0x1.62e42feep-1;
+  constexpr double kLog2High = 0x1.62e42feep-1;       // NOLINT(modernize-use-std-numbers): cut to 32 bits
   constexpr double kLog2Low = 0x1.a39ef35793c76p-33;  // log 2 - kLog2High
   const Real n = nearest_integer(x * std::numbers::log2e);
   const Real r = fma(n, -kLog2Low, fma(n, -kLog2High, x));

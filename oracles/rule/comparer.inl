@@ -132,9 +132,11 @@ class Comparer {
       return rose;
     }
 
+    // NOLINTBEGIN(modernize-use-default-member-init): an implicit constructor is not compiled for the vector target
     Real low;
     Real high;
     Real where;
+    // NOLINTEND(modernize-use-default-member-init)
   };
 
   [[nodiscard]] Real leading_power(Real x) const { return min(max(binade(x), smallest_normal_), largest_power_); }
@@ -168,6 +170,7 @@ class Comparer {
     return {error, allowance.strict, least_ulps, most <= min(min(within_ulps, within_textbook), within_strict)};
   }
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): vectors are passed in registers
   [[gnu::noinline, gnu::flatten]] Deviation compare(Real at, Mask counted, Real got, Exact value, Real scale,
                                                     Levels allowance) {
     const Real exact = real(value);

@@ -24,8 +24,10 @@ class LevelsSum {
   [[nodiscard]] Levels total(const Rows& rows) const { return {textbook_.total(rows), strict_.total(rows)}; }
 
  private:
+  // NOLINTBEGIN(readability-redundant-member-init): not in every tier
   Sum textbook_{};
   Sum strict_{};
+  // NOLINTEND(readability-redundant-member-init)
 };
 
 /// An element as the rule wants it. The comparer adds the output's own rounding to the allowance.

@@ -1,7 +1,7 @@
 // A first look at a row of logits: its top class, and whether the rule covers it.
 
 struct Peak {
-  Peak(Rows& rows, Column logits, double largest_span) : column(logits), max(-kInfinity), top(0.0), state(0.0) {
+  Peak(Rows& rows, Column logits, double largest_span) : column(logits) {
     Real best = -kInfinity;
     Real best_at = 0.0;
     Real lowest = kInfinity;
@@ -29,7 +29,7 @@ struct Peak {
   [[nodiscard]] Mask is_other(const Index& k) const { return k.present & !is_top(k); }
 
   Column column;
-  Real max;
-  Real top;    ///< the first class that has the maximum
-  Real state;  ///< a RowState
+  Real max = -kInfinity;
+  Real top = 0.0;    ///< the first class that has the maximum
+  Real state = 0.0;  ///< a RowState
 };

@@ -46,7 +46,7 @@ class WeightedGradient {
 };
 
 /// One class's weight in a loss.
-struct Weight {
+struct Weight {  // NOLINT(cppcoreguidelines-pro-type-member-init): an aggregate that is always given whole
   Exact value;
   Mask positive;
   Levels error;

@@ -9,7 +9,7 @@ void special_values(Draft& row) {
   row.relation = Teacher::written;
   const std::span<double> side = !row.teacher.empty() && row.random.one_in(3) ? row.teacher : row.logits;
   if (row.random.one_in(4)) {
-    std::fill(side.begin(), side.end(), -kInfinity);
+    std::ranges::fill(side, -kInfinity);
   } else {
     side[row.place()] = row.random.one_in(3) ? kInfinity : kNan;
   }

@@ -10,9 +10,9 @@ namespace ulpgate::cli {
 
 ExitStatus list(const Arguments& arguments);
 ExitStatus check(const Arguments& arguments);
-ExitStatus explain(const Arguments& arguments);
+ExitStatus explain(const Arguments& typed);
 ExitStatus sweep(const Arguments& arguments);
-ExitStatus replay(const Arguments& arguments);
+ExitStatus replay(const Arguments& typed);
 ExitStatus report(const Arguments& arguments);
 ExitStatus exact(const Arguments& arguments);
 

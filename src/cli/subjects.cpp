@@ -89,6 +89,7 @@ std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const 
   for (const Op* op : arguments.ops) choices.opening.ops.emplace_back(op->name);
   for (const Format* format : arguments.formats) choices.opening.dtypes.emplace_back(format->name);
   std::vector<runner::Launch> launches;
+  launches.reserve(arguments.implementations.size());
   for (const std::string& name : arguments.implementations) launches.push_back(runner::locate(name, choices));
   const runner::Opening& opening = choices.opening;
   const bool python_flags = !opening.framework.empty() || !opening.reduction.empty() || !opening.device.empty();
@@ -96,6 +97,7 @@ std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const 
     throw InputError("--framework, --reduction and --device are for Python functions. A plugin declares its own.");
   }
   std::vector<std::unique_ptr<runner::Implementation>> loaded;
+  loaded.reserve(launches.size());
   for (runner::Launch& launch : launches) {
     loaded.push_back(
         std::make_unique<runner::Implementation>(arguments.implementations[loaded.size()], std::move(launch)));

@@ -20,11 +20,11 @@ def test_fixed_passes(dtype):
 
 
 def test_the_largest_error_is_that_of_the_row_it_names():
-    run = ulpgate("sweep standard --op cross_entropy --dtype bf16 --shard 1/2000 --json -")
+    # This shard has the rows [z, 0] for every z from 2 on.
+    run = ulpgate("sweep standard --op cross_entropy --dtype bf16 --shard 3/2000 --json -")
     assert run.status == FINDINGS
     assert ("collapse", "gradient") in findings(run.result)
-    # A shard sees only some rows, so its cliff is at or beyond the true one.
-    assert 5.5 < run.result["collapse_margin"] < 7
+    assert 5.5 < run.result["collapse_margin"] <= 5.5625
     statistics = run.result["statistics"]["gradient"]
     row = statistics["max_ulp_at"]
     alone = explain("standard --op cross_entropy --dtype bf16", f"'--logits={row['logits']}' --target", *row["target"])

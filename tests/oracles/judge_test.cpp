@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <numbers>
+
 #include "properties/symptoms.hpp"
 #include "reports/wording.hpp"
 #include "tests/support/hostile.hpp"
@@ -151,7 +153,8 @@ TEST(Rule, JudgesAMeanAsOneNumber) {
   signature.reduction = Reduction::mean;
   const Batch batch = signature.blank_batch(4, 2);
   const std::vector<double> gradient{-0.125, 0.125, -0.125, 0.125, -0.125, 0.125, -0.125, 0.125};
-  for (const auto& [got, passes] : {std::pair(std::log(2.0), true), {0.6932, false}, {4 * std::log(2.0), false}}) {
+  using std::numbers::ln2;
+  for (const auto& [got, passes] : {std::pair(ln2, true), {ln2 + 5e-5, false}, {4 * ln2, false}}) {
     const Outputs outputs{std::vector{kFp32.round(got)}, gradient};
     Judgement judgement;
     Judge{}({signature, batch, outputs}, {}, judgement);
