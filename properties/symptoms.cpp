@@ -75,7 +75,7 @@ bool has_mask(const Batch& batch, std::size_t row) {
 bool has_offset(const Batch& batch, std::size_t row) {
   return either_side(batch, row, [](auto logits) {
     const double size = std::abs(std::ranges::max(logits));
-    return size >= 4 && size < kInfinity;
+    return size >= 2 && size < kInfinity;
   });
 }
 
