@@ -1,0 +1,117 @@
+"""Blind checks of the Python libraries. What each gives is taken from a direct call, so these outlive its faults."""
+
+import math
+
+import direct
+import numpy as np
+import pytest
+import torch
+from program import DTYPES, FINDINGS, PASSED, check, findings, numbers
+
+import ulpgate
+from ulpgate.worker.vendors import VENDORS
+
+INF = math.inf
+FULL = pytest.mark.full
+
+
+def call_of(logits, upstream=(1,), target=None, **second):
+    arrays = {key: np.array([x], float) for key, x in {"logits": logits, "upstream": upstream, **second}.items()}
+    return arrays if target is None else {**arrays, "target": np.array([target])}
+
+
+def call_in(witness):
+    keys = {"logits", "upstream", "labels", "teacher"} & witness.keys()
+    arrays = {key: np.reshape(numbers(witness[key]), (witness["rows"], -1)) for key in keys}
+    return {**arrays, "target": np.array(numbers(witness["target"]), int)} if "target" in witness else arrays
+
+
+def assert_no_finding_is_false(result):
+    """The library itself gives the number that it is accused of, and the right one is as stated."""
+    for found in result["findings"]:
+        call, place = call_in(found["witness"]), (found["output"], found["row"], found["column"])
+        got = direct.got(result["implementation"], result["op"], result["dtype"], call, *place)
+        assert got == pytest.approx(float(found["got"]), rel=0, abs=0, nan_ok=True), found
+        exact = float(direct.exact(result["op"], call, *place))
+        assert exact == pytest.approx(float(found["exact"]), rel=1e-12, abs=1e-300, nan_ok=True), found
+
+
+def assert_the_cliff_is_real(result):
+    def slope(margin):
+        call = call_of([margin, 0], target=0) if "entropy" in result["op"] else call_of([margin, 0], [1, 0])
+        return direct.got(result["implementation"], result["op"], result["dtype"], call, "gradient")
+
+    cliff = result["collapse_margin"]
+    assert slope(9 if cliff is None else cliff * 0.98) != 0
+    assert cliff is None or slope(cliff) == 0
+
+
+COLLAPSE = (call_of([40, 0], target=0), "collapse", "gradient")
+LEAK = (call_of([0, 1, -INF], labels=[0.5, 0.5, 0]), "mask", "value")
+SAME = call_of([0, 2], teacher=[0, 2])
+
+
+def known(vendor, op, dtype, *faults, marks=FULL):
+    """Each fault is a call on which some release was wrong, with its kind and output."""
+    return pytest.param(vendor, op, dtype, faults, marks=marks, id=f"{vendor}-{op}-{dtype}")
+
+
+@pytest.mark.parametrize(
+    ("vendor", "op", "dtype", "faults"),
+    [
+        known("torch", "cross_entropy", "fp64", COLLAPSE),
+        known("torch", "cross_entropy", "fp32", (call_of([9, -9, -9], target=0), "collapse", "gradient"), marks=()),
+        known("torch", "cross_entropy", "bf16", COLLAPSE),
+        known("torch", "cross_entropy", "fp16", (call_of([0] * 65536, target=0), "non-finite", "value"), marks=()),
+        *(known("torch", "softmax", x, (call_of([40, 0], [1, 0]), "collapse", "gradient")) for x in DTYPES[:3]),
+        known("torch", "softmax", "fp16", (call_of([9, 0], [1024, 0]), "collapse", "gradient")),
+        known("torch", "log_softmax", "fp64", (call_of([40, 0], [1, 0]), "collapse", "gradient")),
+        known("torch", "soft_cross_entropy", "fp32", LEAK),
+        known("torch", "kl_divergence", "fp32", (SAME, "cancellation", "value"), marks=()),
+        known("torch", "distillation", "bf16", (SAME, "cancellation", "gradient")),
+        known("torch-compile", "cross_entropy", "bf16", COLLAPSE),
+        known("optax", "cross_entropy", "fp64", COLLAPSE),
+        known("optax", "cross_entropy", "fp32", COLLAPSE, (call_of([2**25] * 3, target=0), "shift", "value"), marks=()),
+        known("optax", "cross_entropy", "bf16", COLLAPSE, (call_of([32, 32, 31], target=0), "shift", "value")),
+        known("optax", "cross_entropy", "fp16", (call_of([9, 0], [1024], target=0), "collapse", "gradient")),
+        known("optax", "soft_cross_entropy", "fp32", LEAK),
+        known("onnxruntime", "logsumexp", "fp32", (call_of([-INF, -INF]), "mask", "value"), marks=()),
+        known("onnxruntime", "log_softmax", "fp32", (call_of([-120, 0], [1, 0]), "non-finite", "value"), marks=()),
+        known("scipy", "softmax", "bf16", (call_of([0] * 1000, [0] * 1000), "accuracy", "value"), marks=()),
+    ],
+)
+def test_a_known_fault_is_found_while_it_is_there(vendor, op, dtype, faults):
+    result = check(vendor, "--op", op, "--dtype", dtype).result
+    assert result["logits_checked"] > 1e7
+    for call, kind, output in faults:
+        got, exact = direct.got(vendor, op, dtype, call, output), float(direct.exact(op, call, output))
+        assert got == pytest.approx(exact, rel=0.05, abs=1e-300) or (kind, output) in findings(result)
+    assert_no_finding_is_false(result)
+    if "collapse_margin" in result and op in ("softmax", "log_softmax", "cross_entropy"):
+        assert_the_cliff_is_real(result)
+
+
+def test_a_mean_over_many_rows_is_judged():
+    loss = torch.nn.functional.cross_entropy
+    mean = loss(torch.zeros(65536, 2, dtype=torch.float16), torch.zeros(65536, dtype=torch.int64)).item()
+    report = ulpgate.check(loss, "cross_entropy", "fp16", effort="quick", level="textbook")
+    assert ("batch" in {found.kind for found in report.findings}) == (mean != pytest.approx(math.log(2), rel=0.01))
+
+
+@FULL
+@pytest.mark.parametrize(("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops])
+def test_each_textbook_finding_is_reproduced_without_ulpgate(vendor, op):
+    run = check(vendor, "--level textbook --op", op)
+    assert run.status in (PASSED, FINDINGS)
+    for result in run.results:
+        assert_no_finding_is_false(result)
+
+
+@FULL
+@pytest.mark.parametrize("seed", range(20))
+def test_torchs_main_functions_pass_textbook(seed):
+    run = check("torch --op softmax,log_softmax,cross_entropy --dtype fp64,fp32 --seed", seed)
+    assert len(run.results) == 6
+    for result in run.results:
+        assert not findings(result, "textbook")
+        assert ("collapse", "gradient") in findings(result) or result["collapse_margin"] is None
