@@ -36,6 +36,7 @@ target_include_directories(headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
 
 add_subdirectory(oracles)
 add_subdirectory(properties)
+add_subdirectory(fuzz)
 add_subdirectory(reports)
 add_subdirectory(src)
 include(cmake/install.cmake)

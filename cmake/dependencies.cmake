@@ -6,8 +6,14 @@ endforeach()
 if(PkgConfig_FOUND)
   pkg_check_modules(MPFR QUIET IMPORTED_TARGET mpfr gmp)
 endif()
+# libFuzzer comes with clang's runtime libraries, and links into a program from any compiler.
+file(GLOB clang_runtimes /usr/lib/llvm-*/lib/clang/*/lib/* /usr/lib*/clang/*/lib/*)
+list(SORT clang_runtimes COMPARE NATURAL ORDER DESCENDING)
+find_library(LIBFUZZER_LIBRARY NAMES clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} clang_rt.fuzzer_no_main
+             PATHS ${clang_runtimes})
+set(libFuzzer_FOUND ${LIBFUZZER_LIBRARY})
 
-foreach(package Boost CLI11 fmt hwy MPFR nlohmann_json PkgConfig rapidcheck TBB)
+foreach(package Boost CLI11 fmt hwy libFuzzer MPFR nlohmann_json PkgConfig rapidcheck TBB)
   if(NOT ${package}_FOUND)
     list(APPEND missing ${package})
   endif()

@@ -1,6 +1,5 @@
 #include "properties/confirm.hpp"
 
-#include <algorithm>
 #include <stdexcept>
 
 #include "properties/simpler.hpp"
@@ -22,8 +21,12 @@ Finding confirm(const Examiner& examiner, const Evidence& evidence, std::uint64_
   if (!confirmed) throw std::logic_error("MPFR does not confirm a failure that the fast tier had settled");
   finding.element = element;
 
-  if (failure.kind == Kind::accuracy && batch.rows == 1 && failure.doubt() < 2 &&
-      examiner.severity(with_classes_reversed(batch), failure.output, kOverTextbook, mpfr_logits) <= 1) {
+  // A race can make any experiment look like a cure.
+  if (textbook && failure.kind != Kind::batch && examiner.comes_and_goes(evidence, mpfr_logits)) {
+    finding.kind = Kind::batch;
+    finding.detail = "the same call passed when it was repeated";
+  } else if (failure.kind == Kind::accuracy && batch.rows == 1 && failure.doubt() < 2 &&
+             examiner.severity(with_classes_reversed(batch), failure.output, kOverTextbook, mpfr_logits) <= 1) {
     finding.detail = "the same classes in reverse order pass, so their position matters";
   }
   return finding;
@@ -50,7 +53,7 @@ Explanation explain(Kernel& kernel, const Batch& batch, const Criteria& criteria
   }
   for (const Suspect& suspect : summary.suspects)
     result.findings.push_back(confirm(examiner, suspect.evidence, mpfr_logits));
-  std::ranges::sort(result.findings, {}, [](const Finding& f) { return std::pair(f.kind, f.output); });
+  result.merge({});  // sorts the findings
   return explanation;
 }
 

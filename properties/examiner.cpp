@@ -8,6 +8,10 @@ namespace {
 
 /// exp of minus this is 0 in every format.
 constexpr double kWeightlessGap = 2000;
+constexpr int kRepeatsOfAWitness = 8;
+
+/// An error just over the budget in one call and just under it in the next says nothing of its cause.
+bool cures(const Failure& failure, double severity) { return severity <= 1 && 2 * severity < failure.severity; }
 
 bool same_bits(const Outputs& a, const Outputs& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
@@ -66,12 +70,26 @@ std::optional<std::pair<Batch, Batch>> centred_and_offset(const Batch& row) {
 }  // namespace
 
 double Examiner::severity(const Batch& batch, Output output, Gauge gauge, std::uint64_t& mpfr_logits) const {
-  const Outcome outcome = kernel_.run(batch);
+  return severity(batch, kernel_.run(batch), output, gauge, mpfr_logits);
+}
+
+double Examiner::severity(const Batch& batch, const Outcome& outcome, Output output, Gauge gauge,
+                          std::uint64_t& mpfr_logits) const {
   if (outcome.ending != Ending::returned) return kInfinity;
   oracles::Judgement judgement;
   judge_({kernel_.signature(), batch, outcome.outputs}, oracles::kNoMaxima, judgement);
   mpfr_logits += judgement.mpfr_logits;
   return largest_error(judgement, output, gauge);
+}
+
+bool Examiner::comes_and_goes(const Evidence& evidence, std::uint64_t& mpfr_logits) const {
+  for (int count = 0; count < kRepeatsOfAWitness; ++count) {
+    const Outcome again = kernel_.run(evidence.batch);
+    if (same_bits(again.outputs, evidence.outcome.outputs)) continue;
+    const Failure& failure = evidence.failure;
+    if (cures(failure, severity(evidence.batch, again, failure.output, kOverTextbook, mpfr_logits))) return true;
+  }
+  return false;
 }
 
 std::optional<std::size_t> Examiner::row_that_fails_alone(const Batch& batch, Gauge gauge,
@@ -113,17 +131,15 @@ bool Examiner::diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpf
   if (!textbook) return true;
 
   const auto severity_of = [&](const Batch& row) { return severity(row, failure.output, kOverTextbook, mpfr_logits); };
-  // An error just over the budget in one call and just under it in the next says nothing of its cause.
-  const auto cures = [&](double severity) { return severity <= 1 && 2 * severity < failure.severity; };
   const Batch row = batch.slice(failure.row, 1);
   const double alone = severity_of(row);
-  if (cures(alone)) {
+  if (cures(failure, alone)) {
     failure.kind = Kind::batch;
-  } else if (has_mask(row, 0) && cures(severity_of(unmasked(row)))) {
+  } else if (has_mask(row, 0) && cures(failure, severity_of(unmasked(row)))) {
     failure.kind = Kind::mask;
   } else if (has_offset(row, 0) && !kernel_.signature().stablemax) {
     const auto pair = centred_and_offset(row);
-    if (pair && cures(severity_of(pair->first)) && severity_of(pair->second) > 1) failure.kind = Kind::shift;
+    if (pair && cures(failure, severity_of(pair->first)) && severity_of(pair->second) > 1) failure.kind = Kind::shift;
   }
   return true;
 }

@@ -40,10 +40,15 @@ class Examiner {
   /// The largest error of one output over its allowance; infinite if the call did not return.
   double severity(const Batch& batch, Output output, Gauge gauge, std::uint64_t& mpfr_logits) const;
 
+  /// Whether a textbook failure goes away when the very same call is made a few more times.
+  bool comes_and_goes(const Evidence& evidence, std::uint64_t& mpfr_logits) const;
+
   [[nodiscard]] Kernel& kernel() const { return kernel_; }
   [[nodiscard]] const oracles::Judge& judge() const { return judge_; }
 
  private:
+  double severity(const Batch& batch, const Outcome& outcome, Output output, Gauge gauge,
+                  std::uint64_t& mpfr_logits) const;
   void repeat(const Batch& batch, const Request& request, Examination& examination) const;
   /// Settles the kind of a symptom. Returns false if it is no failure of its own.
   bool diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpfr_logits) const;

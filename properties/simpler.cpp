@@ -21,26 +21,6 @@ std::tuple<int, double, bool> complexity(double x, const Format& format) {
   return {digits, std::abs(std::log(std::abs(x))), std::signbit(x)};
 }
 
-/// `batch` with only the classes `kept`, in that order. A target that is not kept becomes class 0.
-Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept) {
-  Batch result{batch.op, batch.format};
-  result.resize(batch.rows, kept.size());
-  for (const auto array : {&Batch::logits, &Batch::second, &Batch::upstream}) {
-    if (array == &Batch::upstream && batch.op->shape == Shape::per_row) {
-      result.upstream = batch.upstream;
-      continue;
-    }
-    for (std::size_t at = 0; at < (result.*array).size(); ++at) {
-      (result.*array)[at] = (batch.*array)[at / kept.size() * batch.classes + kept[at % kept.size()]];
-    }
-  }
-  for (std::size_t r = 0; r < batch.targets.size(); ++r) {
-    const auto found = std::ranges::find(kept, static_cast<std::size_t>(batch.targets[r]));
-    result.targets[r] = found == kept.end() ? 0 : found - kept.begin();
-  }
-  return result;
-}
-
 std::vector<std::size_t> all_classes(const Batch& batch) {
   std::vector<std::size_t> classes(batch.classes);
   std::iota(classes.begin(), classes.end(), 0);
@@ -67,6 +47,25 @@ std::vector<double> simpler_numbers(double x, const Format& format) {
   std::ranges::sort(numbers, {}, rank);
   numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
   return numbers;
+}
+
+Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept) {
+  Batch result{batch.op, batch.format};
+  result.resize(batch.rows, kept.size());
+  for (const auto array : {&Batch::logits, &Batch::second, &Batch::upstream}) {
+    if (array == &Batch::upstream && batch.op->shape == Shape::per_row) {
+      result.upstream = batch.upstream;
+      continue;
+    }
+    for (std::size_t at = 0; at < (result.*array).size(); ++at) {
+      (result.*array)[at] = (batch.*array)[at / kept.size() * batch.classes + kept[at % kept.size()]];
+    }
+  }
+  for (std::size_t r = 0; r < batch.targets.size(); ++r) {
+    const auto found = std::ranges::find(kept, static_cast<std::size_t>(batch.targets[r]));
+    result.targets[r] = found == kept.end() ? 0 : found - kept.begin();
+  }
+  return result;
 }
 
 Batch without_rows(const Batch& batch, std::size_t first, std::size_t count) {

@@ -10,6 +10,9 @@ namespace ulpgate::properties {
 /// Numbers of the format that are rounder or smaller than x, the simplest first.
 std::vector<double> simpler_numbers(double x, const Format& format);
 
+/// `batch` with only the classes `kept`, in that order. A target that is not kept becomes class 0.
+Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept);
+
 Batch without_rows(const Batch& batch, std::size_t first, std::size_t count);
 
 /// Spares the target of a single row, and keeps labels summing to 1.

@@ -155,6 +155,11 @@ Result read_result(const Json& json) {
     if (json.contains(place)) result.statistics[output] = read_statistics(json.at(place));
   }
   result.probes = read_probes(json);
+  if (json.contains("search")) {
+    const Json& search = json.at("search");
+    result.search = {count(search, "calls"), search.at("seconds"), text(search, "corpus"),
+                     count(search, "entries_loaded"), count(search, "entries_kept")};
+  }
   result.timings = {json.at("timings").at("seconds"), count(json.at("timings"), "mpfr_logits")};
   result.merge({});  // sorts the findings
   return result;

@@ -152,6 +152,13 @@ Json result_json(const Result& result) {
   json["plan"] = plan_json(result.plan);
   if (result.shard.count > 1) json["shard"] = {{"index", result.shard.index}, {"count", result.shard.count}};
   if (result.resume_at) json["resume_at"] = *result.resume_at;
+  if (const auto& search = result.search) {
+    json["search"] = {{"calls", search->calls},
+                      {"seconds", search->seconds},
+                      {"corpus", search->corpus},
+                      {"entries_loaded", search->entries_loaded},
+                      {"entries_kept", search->entries_kept}};
+  }
   json["timings"] = {{"seconds", result.timings.seconds}, {"mpfr_logits", result.timings.mpfr_logits}};
   return json;
 }

@@ -173,7 +173,13 @@ std::string coverage_text(const Result& result) {
   if (!result.plan.effort.empty()) line += fmt::format(", effort {}, seed {}", result.plan.effort, result.plan.seed);
   if (!result.version.empty()) line += ", version " + result.version;
   if (result.device != "cpu") line += ", on " + result.device;
-  return labelled("checked", line);
+  if (!result.search) return labelled("checked", line);
+  const Search& search = *result.search;
+  return labelled("checked", line) +
+         labelled("search", fmt::format("{} calls in {:.1f} s, seed {}", rough(static_cast<double>(search.calls)),
+                                        search.seconds, result.plan.seed)) +
+         labelled("corpus", fmt::format("{} entries loaded, {} kept, in {}", search.entries_loaded, search.entries_kept,
+                                        printable(search.corpus)));
 }
 
 std::string policies_text(const Probes& probes) {

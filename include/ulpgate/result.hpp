@@ -123,7 +123,16 @@ struct Plan {
   bool operator==(const Plan&) const = default;
 };
 
-/// The only part of a result that differs from run to run.
+/// How far a fuzzing campaign got.
+struct Search {
+  std::uint64_t calls = 0;
+  double seconds = 0;
+  std::string corpus;
+  std::uint64_t entries_loaded = 0;
+  std::uint64_t entries_kept = 0;
+};
+
+/// The only part of the result of a check or a sweep that differs from run to run.
 struct Timings {
   double seconds = 0;
   std::uint64_t mpfr_logits = 0;  ///< how many logits MPFR worked on, equal ones in a row counted once
@@ -154,6 +163,7 @@ struct Result {
   PerOutput<Statistics> statistics;
   Probes probes;
   std::vector<Finding> findings;  ///< one for each kind and output, sorted; allowed ones too
+  std::optional<Search> search;
   Timings timings;
 
   [[nodiscard]] bool gates(const Finding& finding) const { return !plan.criteria.allowed.has(finding.kind); }

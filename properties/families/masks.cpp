@@ -5,7 +5,8 @@ namespace ulpgate::properties::families {
 
 void masks(Draft& row) {
   Random& random = row.random;
-  row.fill_bell(0, row.spread);
+  // Live classes far below 0 show a mask that is replaced by some large number.
+  row.fill_bell(random.one_in(6) ? -random.log_uniform(1e3, row.format.largest() / 2) : 0, row.spread);
   const std::size_t survivor = row.place();
   const double kept = row.logits[survivor];
   const double stand_in = random.pick({-row.format.largest(), -1e4, std::max(-1e9, -row.format.largest())});

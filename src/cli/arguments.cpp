@@ -111,13 +111,29 @@ class Command {
   Command& generation() {
     CLI::Option* inputs = path("--inputs", "FILE", "Check these logits (.npy) in place of generated ones", a_.inputs);
     path("--targets", "FILE", "Their class indices, labels or teacher logits (.npy)", a_.targets)->needs(inputs);
-    option("--seed", "N", "Chooses the generated inputs (0)", [&a = a_](const auto& text) {
-      a.seed = whole_number<std::uint64_t>("--seed", text, 0, UINT64_MAX);
-    })->excludes(inputs);
+    seed("Chooses the generated inputs (0)")->excludes(inputs);
     option("--effort", "NAME", "quick, normal (the default) or deep", [&a = a_](const auto& name) {
       a.effort = enum_named<properties::Effort>("effort", name, properties::kEffortNames);
     })->excludes(inputs);
     return *this;
+  }
+
+  Command& fuzzing() {
+    Fuzzing& f = a_.fuzzing;
+    option("--time", "SECONDS", "How long to search (60); inf for until Ctrl-C",
+           [&f](const auto& text) { f.seconds = positive_number("--time", text); });
+    option("--jobs", "N", "How many processes search at once (one for each core)",
+           [&a = a_](const auto& text) { a.threads = whole_number("--jobs", text, 1, 256); });
+    path("--corpus", "DIR", "Where to keep inputs for the next campaign (in the user's cache folder)", f.corpus);
+    option("--max-classes", "N", "The widest row to try (262145)", [&f](const auto& text) {
+      f.max_classes = whole_number<std::size_t>("--max-classes", text, 1, kMaxClasses);
+    });
+    seed("Chooses the mutations (a new one each time)");
+    app_.add_flag("--until-finding", f.until_finding, "Stop at the first finding that is not allowed");
+    app_.add_flag("--blind", f.blind)->group("");
+    app_.add_option_function<std::tuple<int, std::uint64_t, bool>>("--job", [&f](const auto& job) { f.job = job; })
+        ->group("");
+    return witnesses();
   }
 
   Command& resumption() {
@@ -166,6 +182,11 @@ class Command {
 
   CLI::Option* option(const std::string& flag, const std::string& type, const std::string& help, const Take& take) {
     return app_.add_option_function<std::string>(flag, take, help)->type_name(type);
+  }
+
+  CLI::Option* seed(const std::string& help) {
+    return option("--seed", "N", help,
+                  [&a = a_](const auto& text) { a.seed = whole_number<std::uint64_t>("--seed", text, 0, UINT64_MAX); });
   }
 
   /// An empty one, as from an unset shell variable, must not pass for none.
@@ -223,7 +244,7 @@ void reject_extras(const CLI::App& app) {
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
-  Arguments a;
+  Arguments a{.words = {argv, argv + argc}};
   a.threads = tbb::info::default_concurrency();
   CLI::App app("Verifies softmax and cross-entropy code against MPFR.", "ulpgate");
   app.footer("Exit status: 0 passed, 1 findings, 2 bad usage or input, 3 something could not be checked.");
@@ -241,6 +262,11 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       .implementations(false)
       .selection()
       .one_call()
+      .json();
+  Command(app, a, "fuzz", "Search for the inputs with the largest errors")
+      .implementations(false)
+      .selection()
+      .fuzzing()
       .json();
   Command(app, a, "sweep", "Check every two-class row of a format")
       .implementations(false)

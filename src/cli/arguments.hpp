@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "properties/schedule.hpp"
@@ -11,7 +12,18 @@
 
 namespace ulpgate::cli {
 
+struct Fuzzing {
+  double seconds = 60;
+  std::string corpus;
+  std::size_t max_classes = 262145;
+  bool until_finding = false;
+  bool blind = false;
+  /// In a campaign's own processes: the job's number, its seed, and whether to call the kernel in process.
+  std::optional<std::tuple<int, std::uint64_t, bool>> job;
+};
+
 struct Arguments {
+  std::vector<std::string> words;  ///< as typed, from the program's name on
   std::string command;
   std::vector<std::string> implementations;
   std::vector<std::string> files;  ///< witnesses or results
@@ -21,7 +33,7 @@ struct Arguments {
   runner::Launch launch;               ///< the user's choices for the workers
   Criteria criteria;
 
-  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> seed;
   properties::Effort effort = properties::Effort::normal;
   std::string inputs;
   std::string targets;
@@ -31,6 +43,7 @@ struct Arguments {
   std::string instruction_set;
   std::string state;  ///< of a sweep
   bool restart = false;
+  Fuzzing fuzzing;
 
   /// One call, as typed.
   std::string logits;

@@ -11,6 +11,7 @@ namespace ulpgate::cli {
 ExitStatus list(const Arguments& arguments);
 ExitStatus check(const Arguments& arguments);
 ExitStatus explain(const Arguments& typed);
+ExitStatus fuzz(const Arguments& arguments);
 ExitStatus sweep(const Arguments& arguments);
 ExitStatus replay(const Arguments& typed);
 ExitStatus report(const Arguments& arguments);
@@ -24,7 +25,7 @@ struct NamedCommand {
 inline constexpr std::array kCommands{
     NamedCommand{"list", list},   NamedCommand{"check", check},   NamedCommand{"explain", explain},
     NamedCommand{"sweep", sweep}, NamedCommand{"replay", replay}, NamedCommand{"report", report},
-    NamedCommand{"exact", exact},
+    NamedCommand{"exact", exact}, NamedCommand{"fuzz", fuzz},
 };
 
 }  // namespace ulpgate::cli

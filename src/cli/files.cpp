@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
 #include <fstream>
 
 namespace ulpgate::cli {
@@ -52,6 +55,21 @@ void make_folder(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) fail(path, "make the folder", error.value());
+}
+
+fs::path cache_folder(std::string_view alternative) {
+  // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets the environment meanwhile
+  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0')
+    return fs::path(cache) / "ulpgate";
+  if (const char* home = std::getenv("HOME")) return fs::path(home) / ".cache" / "ulpgate";
+  // NOLINTEND(concurrency-mt-unsafe)
+  throw InputError(fmt::format("there is no home folder to save progress in. Name {}.", alternative));
+}
+
+std::string file_name_for(const std::string& implementation) {
+  std::string name = fs::path(implementation).filename().string().substr(0, 80);
+  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return name;
 }
 
 void write_file(const fs::path& path, const std::string& text) {

@@ -25,6 +25,12 @@ void require_writable(const std::filesystem::path& path);
 
 void make_folder(const std::filesystem::path& path);
 
+/// The user's. Where there is none, the error says to name `alternative`.
+std::filesystem::path cache_folder(std::string_view alternative);
+
+/// The end of an implementation's name, in letters that any file name can have.
+std::string file_name_for(const std::string& implementation);
+
 /// A reader sees the old file or the new one, never a part.
 void write_file(const std::filesystem::path& path, const std::string& text);
 

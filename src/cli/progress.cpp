@@ -16,7 +16,7 @@ Progress::~Progress() {
   if (terminal_) std::fputs("\r\x1b[K", stderr);
 }
 
-void Progress::show(double done) {
+void Progress::show(double done, std::string_view news) {
   const Clock::time_point now = Clock::now();
   if (now - shown_ < std::chrono::milliseconds(terminal_ ? 100 : 30000)) return;
   shown_ = now;
@@ -26,7 +26,7 @@ void Progress::show(double done) {
     const auto left = static_cast<long>(elapsed * (1 - done) / (done - done_at_start_));
     line += fmt::format("{}:{:02} left  ", left / 60, left % 60);
   }
-  line += label_;
+  line += news.empty() ? label_ : fmt::format("{}  {}", label_, news);
   // A line that wraps cannot be redrawn.
   winsize window{};
   if (terminal_ && ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1) {

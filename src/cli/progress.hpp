@@ -15,7 +15,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  void show(double done);
+  void show(double done, std::string_view news = "");
 
  private:
   using Clock = std::chrono::steady_clock;

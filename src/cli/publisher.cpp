@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "reports/json.hpp"
 #include "reports/text.hpp"
@@ -55,8 +54,7 @@ void Publisher::json(const std::string& json) const {
 
 /// A file's name ends in a hash of its content, so that no run replaces another's witness.
 void Publisher::write_witnesses(const Result& result) const {
-  std::string name = fs::path(result.implementation).filename().string().substr(0, 80);
-  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  const std::string name = file_name_for(result.implementation);
   for (const Finding& finding : result.findings) {
     const std::string json = reports::witness_json(result, finding);
     const std::string file =

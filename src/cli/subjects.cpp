@@ -70,6 +70,11 @@ std::string advice_on(const properties::Mistake& mistake, const Signature& decla
 
 }  // namespace
 
+void require_one_op_and_format(const Arguments& arguments) {
+  if (arguments.ops.size() != 1 || arguments.formats.size() != 1)
+    throw InputError(arguments.command + " needs one --op and one --dtype");
+}
+
 void require_declared_op(runner::Implementation& implementation) {
   const runner::Offer& offer = implementation.offer();
   const bool is_users_function = implementation.interpreted() && (implementation.opening().in_process ||

@@ -9,6 +9,9 @@
 
 namespace ulpgate::cli {
 
+/// Throws InputError otherwise.
+void require_one_op_and_format(const Arguments& arguments);
+
 /// Loads all the named implementations, so that a mistake in the last is told before the first is checked.
 std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const Arguments& arguments);
 

@@ -13,7 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path program() { return fs::read_symlink("/proc/self/exe"); }
 fs::path bundled() { return program().parent_path().parent_path() / "lib" / "ulpgate"; }
 
 Launch in_python(const std::string& target, Launch launch) {
@@ -38,6 +37,8 @@ Launch in_plugin(const fs::path& library, bool is_bundled, Launch launch) {
 }
 
 }  // namespace
+
+fs::path program() { return fs::read_symlink("/proc/self/exe"); }
 
 Launch locate(const std::string& name, Launch launch) {
   if (launch.attached) return in_python(name, std::move(launch));

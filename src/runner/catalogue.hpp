@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <string_view>
 
 #include "src/runner/worker.hpp"
@@ -34,6 +35,9 @@ inline constexpr std::array kCatalogue{
     Listed{"scipy", Home::python, "scipy.special"},
     Listed{"onnxruntime", Home::python, "ONNX Runtime's CPU operators"},
 };
+
+/// The path of this program.
+std::filesystem::path program();
 
 /// `name` is from the catalogue, a library's path, file.py:function or package.module:function. `launch` holds the
 /// user's choices, and is completed. Throws InputError.

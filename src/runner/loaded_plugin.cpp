@@ -42,17 +42,45 @@ Signature signature_of(const ulpgate_kernel& kernel) {
   return signature;
 }
 
+/// Under AddressSanitizer, forbids the guards around a tensor for its lifetime. Canaries cannot show a stray read.
+class Fence {
+ public:
+  Fence(std::byte* tensor, std::size_t bytes) : tensor_(tensor), bytes_(bytes) {
+    static const Mark poison = find("__asan_poison_memory_region");
+    mark(poison);
+  }
+  Fence(const Fence&) = delete;
+  Fence& operator=(const Fence&) = delete;
+  ~Fence() {
+    static const Mark unpoison = find("__asan_unpoison_memory_region");
+    mark(unpoison);
+  }
+
+ private:
+  using Mark = void (*)(const void*, std::size_t);
+
+  static Mark find(const char* name) { return reinterpret_cast<Mark>(dlsym(RTLD_DEFAULT, name)); }
+  void mark(Mark region) const {
+    if (region == nullptr || tensor_ == nullptr) return;
+    region(tensor_ - kGuardBytes, kGuardBytes);
+    region(tensor_ + bytes_, kGuardBytes);
+  }
+
+  std::byte* tensor_;
+  std::size_t bytes_;
+};
+
 /// The tensors point into their own shapes and strides.
 struct TensorView {
-  TensorView(std::byte* memory, std::size_t offset, std::int32_t format, std::int64_t rows, std::int64_t columns)
+  /// `data` is null for a tensor that the call lacks, and `format` for class indices.
+  TensorView(std::byte* data, const Format* format, std::int64_t rows, std::int64_t columns)
       : shape{rows, columns},
         strides{std::max<std::int64_t>(columns, 1), 1},
-        tensor{offset != 0 ? memory + offset : nullptr,
-               format,
-               ULPGATE_HOST,
-               columns > 0 ? 2 : 1,
-               shape.data(),
-               strides.data()} {}
+        tensor{data,         format != nullptr ? format->code : ULPGATE_INT64,
+               ULPGATE_HOST, columns > 0 ? 2 : 1,
+               shape.data(), strides.data()},
+        fence(data, static_cast<std::size_t>(rows * strides[0]) *
+                        (format != nullptr ? format->bytes : sizeof(std::int64_t))) {}
   TensorView(const TensorView&) = delete;
   TensorView& operator=(const TensorView&) = delete;
 
@@ -61,6 +89,7 @@ struct TensorView {
   std::array<std::int64_t, 2> shape;
   std::array<std::int64_t, 2> strides;
   ulpgate_tensor tensor;
+  Fence fence;
 };
 
 }  // namespace
@@ -113,7 +142,7 @@ Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
   const std::int64_t values = signature.op->shape == Shape::per_class ? classes : 0;
   const bool targets = signature.op->second == Second::target;
   const auto view = [&](Tensor tensor, const Format* format, std::int64_t columns) {
-    return TensorView(memory, request.offsets[tensor], format != nullptr ? format->code : ULPGATE_INT64, rows, columns);
+    return TensorView(request.offsets[tensor] != 0 ? memory + request.offsets[tensor] : nullptr, format, rows, columns);
   };
   const TensorView logits = view(kLogits, signature.format, classes);
   const TensorView second = view(kSecond, targets ? nullptr : signature.format, targets ? 0 : classes);

@@ -50,6 +50,9 @@ struct Trial {};
 enum Tensor : std::uint8_t { kLogits, kSecond, kUpstream, kValueTensor, kGradientTensor, kTensors };
 inline constexpr std::array<const char*, kTensors> kTensorNames{"logits", "second", "upstream", "value", "gradient"};
 
+/// Kept free on each side of each tensor.
+inline constexpr std::size_t kGuardBytes = 2048;
+
 struct Request {
   Signature signature;
   std::size_t rows = 0;

@@ -10,7 +10,6 @@
 namespace ulpgate::runner {
 namespace {
 
-constexpr std::size_t kGuardBytes = 2048;  // on each side of each tensor
 constexpr std::size_t kAlignment = 64;
 
 template <class Word>
@@ -111,7 +110,13 @@ std::string Staging::unwritten(Tensor tensor) const {
                      kUnwritten, count, place.count, name(tensor), first);
 }
 
-void Staging::collect(Outcome& outcome) const {
+void Staging::collect(const Reply& reply, Outcome& outcome) const {
+  outcome.output = kValue;
+  if (reply.status != ULPGATE_OK) {
+    outcome.ending = reply.status == ULPGATE_UNSUPPORTED ? Ending::unsupported : Ending::raised;
+    outcome.detail = reply.message.empty() ? "it gave no reason" : reply.message;
+    return;
+  }
   for (const auto inspect : {&Staging::overrun, &Staging::changed_input, &Staging::unwritten}) {
     for (const Tensor tensor : {kLogits, kSecond, kUpstream, kValueTensor, kGradientTensor}) {
       outcome.detail = places_[tensor].count > 0 ? (this->*inspect)(tensor) : "";

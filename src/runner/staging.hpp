@@ -22,8 +22,8 @@ class Staging {
 
   [[nodiscard]] Request request() const;
 
-  /// Sets the outcome to the outputs, or to the first misuse of memory.
-  void collect(Outcome& outcome) const;
+  /// Sets the outcome to the kernel's error, the first misuse of memory, or else the outputs.
+  void collect(const Reply& reply, Outcome& outcome) const;
 
  private:
   struct Place {
@@ -48,5 +48,12 @@ class Staging {
   std::uint16_t blank_;
   std::array<Place, kTensors> places_;
 };
+
+/// `call(blank)` sets the outcome. A kernel that does bit tricks on a NaN could make one blank by chance, but not both.
+template <class Call>
+void call_with_blanks(const Outcome& outcome, Call call) {
+  call(Staging::kBlanks[0]);
+  if (outcome.ending == Ending::corrupted && outcome.detail.starts_with(Staging::kUnwritten)) call(Staging::kBlanks[1]);
+}
 
 }  // namespace ulpgate::runner

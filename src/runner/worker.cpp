@@ -50,28 +50,17 @@ void Worker::call(const Signature& signature, const Batch& batch, double seconds
   const Staging staging(memory_->data(), signature, batch, blank);
   const Answer answer = process_->ask(encode(staging.request()), seconds);
   const std::optional<Reply> reply = answer.kind == Answer::answered ? decode<Reply>(answer.text) : std::nullopt;
+  if (reply) return staging.collect(*reply, outcome);
+  outcome.ending = answer.kind == Answer::hung ? Ending::hung : Ending::died;
+  outcome.detail = answer.kind == Answer::answered ? "it wrote to a file descriptor that is not its own" : answer.text;
   outcome.output = kValue;
-  if (!reply) {
-    outcome.ending = answer.kind == Answer::hung ? Ending::hung : Ending::died;
-    outcome.detail =
-        answer.kind == Answer::answered ? "it wrote to a file descriptor that is not its own" : answer.text;
-    process_.reset();
-  } else if (reply->status != ULPGATE_OK) {
-    outcome.ending = reply->status == ULPGATE_UNSUPPORTED ? Ending::unsupported : Ending::raised;
-    outcome.detail = reply->message.empty() ? "it gave no reason" : reply->message;
-  } else {
-    staging.collect(outcome);
-  }
+  process_.reset();
 }
 
 void Worker::run(const Signature& signature, const Batch& batch, Kernel::Patience patience, Outcome& outcome) {
   const double brief = std::min(launch_.timeout, launch_.interpreted ? 1 : 0.2);
   const double seconds = patience == Kernel::Patience::brief ? brief : launch_.timeout;
-  call(signature, batch, seconds, Staging::kBlanks[0], outcome);
-  // A kernel that does bit tricks on a NaN could make the blank pattern by chance, but not both of them.
-  if (outcome.ending == Ending::corrupted && outcome.detail.starts_with(Staging::kUnwritten)) {
-    call(signature, batch, seconds, Staging::kBlanks[1], outcome);
-  }
+  call_with_blanks(outcome, [&](std::uint16_t blank) { call(signature, batch, seconds, blank, outcome); });
 }
 
 }  // namespace ulpgate::runner

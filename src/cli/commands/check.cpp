@@ -49,11 +49,11 @@ ExitStatus check(const Arguments& arguments) {
         result.plan.file = arguments.inputs;
       } else {
         result.plan.effort = properties::kEffortNames.at(static_cast<std::size_t>(arguments.effort));
-        result.plan.seed = arguments.seed;
+        result.plan.seed = arguments.seed.value_or(0);
       }
       if (result.signature && result.unavailable.empty()) {
         if (saved && !saved->fits(*result.signature->op)) continue;
-        const properties::Schedule schedule(*result.signature, arguments.seed, arguments.effort);
+        const properties::Schedule schedule(*result.signature, result.plan.seed, arguments.effort);
         const properties::Source& source = saved ? static_cast<const properties::Source&>(*saved) : schedule;
         result.merge(
             run_check(*implementation->kernel(*result.signature), source, arguments, reports::subject_of(result)));

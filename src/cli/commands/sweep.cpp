@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "reports/json.hpp"
 #include "reports/wording.hpp"
 #include "src/cli/commands.hpp"
@@ -26,7 +24,8 @@ class SavedProgress {
       : key_(fmt::format("{:016x}",
                          std::hash<std::string>()(reports::results_json({subject}) + stamp + ULPGATE_VERSION))),
         chosen_(!arguments.state.empty()),
-        path_(chosen_ ? fs::path(arguments.state) : cache_folder() / fmt::format("sweep-{}.json", key_)) {
+        path_(chosen_ ? fs::path(arguments.state)
+                      : cache_folder("a file with --state") / fmt::format("sweep-{}.json", key_)) {
     if (!chosen_) make_folder(path_.parent_path());
     require_writable(path_);
     if (!arguments.json.empty() &&
@@ -53,15 +52,6 @@ class SavedProgress {
   void discard() const { fs::remove(path_); }
 
  private:
-  static fs::path cache_folder() {
-    // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets the environment meanwhile
-    if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0')
-      return fs::path(cache) / "ulpgate";
-    if (const char* home = std::getenv("HOME")) return fs::path(home) / ".cache" / "ulpgate";
-    // NOLINTEND(concurrency-mt-unsafe)
-    throw InputError("there is no home folder to save progress in. Name a file with --state.");
-  }
-
   std::string key_;
   bool chosen_;
   fs::path path_;
@@ -103,8 +93,7 @@ Result run_sweep(Kernel& kernel, Result result, const SavedProgress& saved, cons
 }  // namespace
 
 ExitStatus sweep(const Arguments& arguments) {
-  if (arguments.ops.size() != 1 || arguments.formats.size() != 1)
-    throw InputError("sweep needs one --op and one --dtype");
+  require_one_op_and_format(arguments);
   const Op& op = *arguments.ops.front();
   const Format& format = *arguments.formats.front();
   const properties::Sweep refuses_a_wide_format(Signature::plain(op, format));

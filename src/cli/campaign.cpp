@@ -1,0 +1,86 @@
+#include "src/cli/campaign.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include "fuzz/job.hpp"
+#include "properties/random.hpp"
+#include "src/cli/subjects.hpp"
+#include "src/runner/catalogue.hpp"
+#include "src/runner/local_kernel.hpp"
+
+namespace ulpgate::cli {
+
+Campaign::Campaign(const Arguments& arguments, std::uint64_t seed, bool in_process)
+    : arguments_(arguments), jobs_(static_cast<std::size_t>(arguments.threads)) {
+  properties::Random random(seed);
+  for (int number = 0; Job & job : jobs_) {
+    job.supervisor = std::thread(&Campaign::supervise, this, std::ref(job), number++, random.bits(), in_process);
+  }
+}
+
+Campaign::~Campaign() { stop(); }
+
+void Campaign::supervise(Job& job, int number, std::uint64_t seed, bool in_process) {
+  for (; job.error.empty(); in_process = false) {
+    std::vector<std::string> command = arguments_.words;
+    command[0] = runner::program();
+    command.insert(command.begin() + 2,
+                   {"--job", std::to_string(number), std::to_string(seed++), in_process ? "1" : "0"});
+    try {
+      // A job with a worker of its own times the calls itself.
+      const double seconds = in_process ? std::max(arguments_.launch.timeout, 1.0) : kInfinity;
+      const runner::Answer answer = runner::Process(command, job.memory.descriptor(), false).ask("\n", seconds);
+      if (answer.kind == runner::Answer::answered && job.board->stop) return;
+      job.board->blame_call_under_way();
+      if (!in_process) job.error = "a fuzzing job ended: " + answer.text;
+    } catch (const std::system_error& error) {
+      job.error = error.what();
+    }
+  }
+  broken_ = true;
+}
+
+std::vector<const fuzz::Board*> Campaign::boards() const {
+  std::vector<const fuzz::Board*> boards(jobs_.size());
+  std::ranges::transform(jobs_, boards.begin(), &Job::board);
+  return boards;
+}
+
+std::string Campaign::stop() {
+  for (const Job& job : jobs_) job.board->stop = true;
+  std::string error;
+  for (Job& job : jobs_) {
+    if (job.supervisor.joinable()) job.supervisor.join();
+    if (error.empty()) error = job.error;
+  }
+  return error;
+}
+
+void serve_job(const Arguments& arguments, const std::string& corpus) {
+  const rlimit no_core_dumps{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  const auto [number, seed, in_process] = *arguments.fuzzing.job;
+  const runner::SharedMemory memory{runner::Descriptor(runner::kMemoryDescriptor)};
+  const Op& op = *arguments.ops.front();
+  const Format& format = *arguments.formats.front();
+  std::unique_ptr<runner::Implementation> implementation;
+  std::unique_ptr<Kernel> kernel;
+  if (in_process) {
+    const std::string library = runner::locate(arguments.implementations.front(), {}).opening.target;
+    kernel = std::make_unique<runner::LocalKernel>(library, op, format);
+  } else {
+    implementation = std::move(load_implementations(arguments).front());
+    kernel = implementation->kernel(*subject_of(*implementation, arguments, op, format).signature);
+  }
+  const auto say = [](std::string_view line) {
+    return [line] {
+      runner::checked(write(runner::kSocketDescriptor, line.data(), line.size()), "answering the campaign");
+    };
+  };
+  fuzz::run_job(*kernel, *reinterpret_cast<fuzz::Board*>(memory.data()),
+                {number, arguments.criteria, corpus, seed, arguments.fuzzing.max_classes, arguments.fuzzing.blind,
+                 say("\n"), say("done\n")});
+}
+
+}  // namespace ulpgate::cli

@@ -1,0 +1,115 @@
+#include <fmt/format.h>
+
+#include <csignal>
+#include <random>
+
+#include "fuzz/corpus.hpp"
+#include "fuzz/verdict.hpp"
+#include "reports/wording.hpp"
+#include "src/cli/campaign.hpp"
+#include "src/cli/commands.hpp"
+#include "src/cli/files.hpp"
+#include "src/cli/progress.hpp"
+#include "src/cli/subjects.hpp"
+
+namespace ulpgate::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+using Boards = std::vector<const fuzz::Board*>;
+
+std::atomic<bool> interrupted = false;
+
+/// The first such signal ends the search, and the result is still made. The second is not caught.
+void stop_on_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+fs::path corpus_folder(const Arguments& arguments) {
+  const std::string& name = arguments.implementations.front();
+  const fs::path root = !arguments.fuzzing.corpus.empty()
+                            ? fs::path(arguments.fuzzing.corpus)
+                            : cache_folder("a folder with --corpus") / "corpus" / file_name_for(name);
+  return root / fmt::format("{}-{}", arguments.ops.front()->name, arguments.formats.front()->name);
+}
+
+std::uint64_t calls_on(const Boards& boards) {
+  std::uint64_t calls = 0;
+  for (const fuzz::Board* board : boards) calls += board->calls;
+  return calls;
+}
+
+/// Those that have been seen and are not allowed.
+std::vector<std::string_view> kinds_on(const Boards& boards, const Criteria& criteria) {
+  std::vector<std::string_view> names;
+  for (std::size_t k = 0; k < kKinds.size(); ++k) {
+    const auto kind = static_cast<Kind>(k);
+    const auto saw = [&](const fuzz::Board* board) { return board->saw(kind); };
+    if (!criteria.allowed.has(kind) && std::ranges::any_of(boards, saw)) names.push_back(info(kind).name);
+  }
+  return names;
+}
+
+std::string news_on(const Boards& boards, const Criteria& criteria) {
+  const std::string calls = reports::rough(static_cast<double>(calls_on(boards)));
+  if (const auto kinds = kinds_on(boards, criteria); !kinds.empty())
+    return fmt::format("{} calls, found {}", calls, fmt::join(kinds, ", "));
+  double largest = 0;
+  for (const fuzz::Board* board : boards) {
+    for (const auto& leaders : board->leaders)
+      largest = std::max(largest, leaders[criteria.level == Level::strict ? kOverStrict : kOverTextbook].score());
+  }
+  return fmt::format("{} calls, error over allowance {}", calls, reports::rough(largest));
+}
+
+/// Returns the seconds from the first call on: importing a framework is not part of the time that was asked for.
+double wait_for_the_end(const Campaign& campaign, const Arguments& arguments, const std::string& label) {
+  const Boards boards = campaign.boards();
+  Progress progress(label, true);
+  double seconds = 0;
+  for (Clock::time_point start = Clock::now(); seconds < arguments.fuzzing.seconds;) {
+    if (interrupted || campaign.broken()) break;
+    if (arguments.fuzzing.until_finding && !kinds_on(boards, arguments.criteria).empty()) break;
+    if (calls_on(boards) == 0) start = Clock::now();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    progress.show(std::min(seconds / arguments.fuzzing.seconds, 1.0), news_on(boards, arguments.criteria));
+  }
+  return seconds;
+}
+
+}  // namespace
+
+ExitStatus fuzz(const Arguments& arguments) {
+  require_one_op_and_format(arguments);
+  const fs::path corpus = corpus_folder(arguments);
+  if (arguments.fuzzing.job) serve_job(arguments, corpus);
+
+  Publisher publisher(arguments);
+  const auto implementation = std::move(load_implementations(arguments).front());
+  require_declared_op(*implementation);
+  Result result = subject_of(*implementation, arguments, *arguments.ops.front(), *arguments.formats.front());
+  if (result.signature && result.unavailable.empty()) {
+    make_folder(corpus);
+    for (const fs::path& place : {corpus, corpus.parent_path()}) require_writable(place / "entry");
+    result.plan.seed = arguments.seed.value_or(std::random_device()());
+    stop_on_signals();
+    Campaign campaign(arguments, result.plan.seed, !implementation->interpreted());
+    const double seconds = wait_for_the_end(campaign, arguments, reports::subject_of(result));
+    result.cut_short = campaign.stop();
+    const Boards boards = campaign.boards();
+    if (calls_on(boards) == 0 && result.cut_short.empty()) result.cut_short = "it was stopped before its first call";
+    result.merge(fuzz::verdict(*implementation->kernel(*result.signature), boards, run_options(arguments)));
+    result.timings.seconds += seconds;
+    result.search = {calls_on(boards), seconds, corpus, boards.front()->entries_loaded,
+                     fuzz::entries_in(corpus).size()};
+  }
+  publisher.add(std::move(result));
+  return publisher.finish();
+}
+
+}  // namespace ulpgate::cli

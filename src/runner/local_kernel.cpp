@@ -1,0 +1,41 @@
+#include "src/runner/local_kernel.hpp"
+
+#include <fmt/format.h>
+
+#include "src/runner/staging.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::runner {
+namespace {
+
+Signature offered(const Offer& offer, const Op& op, const Format& format) {
+  for (const Signature& signature : offer.signatures) {
+    if (signature.op == &op && signature.format == &format) return signature;
+  }
+  throw InputError(fmt::format("it has no {} in {}. {}{}", op.name, format.name, offer.error, offer.unavailable));
+}
+
+}  // namespace
+
+LocalKernel::Loaded LocalKernel::load(const std::string& library) {
+  Loaded loaded{LoadedPlugin(library, false), {}};
+  std::fegetenv(&loaded.environment);
+  std::fesetenv(FE_DFL_ENV);
+  return loaded;
+}
+
+LocalKernel::LocalKernel(Loaded loaded, const Op& op, const Format& format)
+    : Kernel(offered(loaded.plugin.offer(), op, format)), loaded_(std::move(loaded)) {}
+
+void LocalKernel::run_into(const Batch& batch, Patience /*patience*/, Outcome& outcome) {
+  call_with_blanks(outcome, [&](std::uint16_t blank) {
+    const Staging staging(memory_.data(), signature(), batch, blank);
+    std::fesetenv(&loaded_.environment);
+    const Reply reply = loaded_.plugin.call(staging.request(), memory_.data());
+    std::fegetenv(&loaded_.environment);
+    std::fesetenv(FE_DFL_ENV);
+    staging.collect(reply, outcome);
+  });
+}
+
+}  // namespace ulpgate::runner

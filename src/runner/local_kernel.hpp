@@ -1,0 +1,34 @@
+// A native kernel that is called in this process: far quicker than a worker, but its crash is ours.
+#pragma once
+
+#include <cfenv>
+
+#include "src/runner/loaded_plugin.hpp"
+#include "src/runner/shared_memory.hpp"
+#include "ulpgate/kernel.hpp"
+
+namespace ulpgate::runner {
+
+/// For one thread at a time.
+class LocalKernel : public Kernel {
+ public:
+  /// Throws InputError if the library does not offer this op and format.
+  LocalKernel(const std::string& library, const Op& op, const Format& format)
+      : LocalKernel(load(library), op, format) {}
+
+  void run_into(const Batch& batch, Patience patience, Outcome& outcome) override;
+
+ private:
+  struct Loaded {
+    LoadedPlugin plugin;
+    std::fenv_t environment;  ///< a kernel may flush subnormals from its loading on, and the judge must not
+  };
+
+  static Loaded load(const std::string& library);
+  LocalKernel(Loaded loaded, const Op& op, const Format& format);
+
+  Loaded loaded_;
+  SharedMemory memory_;
+};
+
+}  // namespace ulpgate::runner
