@@ -72,19 +72,6 @@ def test_a_sum_that_only_stalls_in_long_rows_is_found():
     assert 4 < witness["classes"] <= 512
 
 
-@pytest.mark.parametrize("variant", ["sequential", "online", "flush-to-zero"])
-def test_a_sound_style_passes_textbook(variant):
-    run = check(NUMERIC, "--level textbook", variant=variant)
-    assert (run.status, run.result["findings"]) == (PASSED, [])
-
-
-@pytest.mark.parametrize("variant", ["base-two", "base-two-flushed"])
-def test_sound_softmaxes_in_the_style_of_a_gpu_pass_textbook(variant):
-    run = check(NUMERIC, "--level textbook", variant=variant)
-    assert {r["op"]: r["findings"] for r in run.results} == {"softmax": [], "log_softmax": [], "logsumexp": []}
-    assert run.status == PASSED
-
-
 def test_the_kernel_that_the_faults_are_put_into_passes_strict():
     run = check(NUMERIC, variant="sound")
     assert (run.status, run.result["findings"]) == (PASSED, [])

@@ -1,9 +1,6 @@
-// Kernels with one numerical fault each, and sound ones in several styles. ULPGATE_TEST_VARIANT chooses.
-#include <xmmintrin.h>
-
+// Kernels whose one numerical fault must get exactly one set of kinds. ULPGATE_TEST_VARIANT chooses.
 #include <cfloat>
 #include <map>
-#include <numbers>
 #include <numeric>
 
 #include "sound.hpp"
@@ -34,62 +31,15 @@ void sequential(const Row& row) {
   finish(row, max, sum_of_exp(row.logits, max));
 }
 
-template <bool kSkipsMasks>
-void online(const Row& row) {
+void online_without_masks(const Row& row) {
   float max = -INFINITY;
   float sum = 0;
   for (const float logit : row.logits) {
-    if (kSkipsMasks && logit == -INFINITY) continue;
     const float next = std::max(max, logit);
     sum = sum * std::exp(max - next) + std::exp(logit - next);
     max = next;
   }
   finish(row, max, sum);
-}
-
-/// The mode is left on, as libraries built with -ffast-math leave it.
-void flush_subnormals() {
-  constexpr unsigned kFlushToZero = 0x8000;
-  constexpr unsigned kDenormalsAreZero = 0x0040;
-  _mm_setcsr(_mm_getcsr() | kFlushToZero | kDenormalsAreZero);
-}
-
-void flush_to_zero(const Row& row) {
-  flush_subnormals();
-  sequential(row);
-}
-
-/// As on a GPU: exp through exp2, a reciprocal for the division, and a backward pass from the forward output.
-void add_base_two(ulpgate::Plugin& plugin) {
-  static constexpr auto exp = [](float x) { return std::exp2(x * std::numbers::log2e_v<float>); };
-  static constexpr auto max_and_sum = [](const Row& row) {
-    const float max = std::ranges::max(row.logits);
-    float sum = 0;
-    for (const float logit : row.logits) sum += exp(logit - max);
-    return std::pair(max, sum);
-  };
-  plugin.add_rows<float>("softmax", [](const Row& row) {
-    const auto [max, sum] = max_and_sum(row);
-    for (std::size_t k = 0; k < row.logits.size(); ++k) row.value[k] = exp(row.logits[k] - max) * (1 / sum);
-    const float mean = std::inner_product(row.value.begin(), row.value.end(), row.upstream.begin(), 0.0F);
-    for (std::size_t k = 0; k < row.logits.size(); ++k) row.gradient[k] = row.value[k] * (row.upstream[k] - mean);
-  });
-  plugin.add_rows<float>("log_softmax", [](const Row& row) {
-    const auto [max, sum] = max_and_sum(row);
-    const float log_sum = std::log(sum);
-    const float total = std::accumulate(row.upstream.begin(), row.upstream.end(), 0.0F);
-    for (std::size_t k = 0; k < row.logits.size(); ++k) {
-      row.value[k] = (row.logits[k] - max) - log_sum;
-      row.gradient[k] = row.upstream[k] - exp(row.value[k]) * total;
-    }
-  });
-  plugin.add_rows<float>("logsumexp", [](const Row& row) {
-    const auto [max, sum] = max_and_sum(row);
-    const bool all_masked = std::ranges::all_of(row.logits, [](float logit) { return logit == -INFINITY; });
-    row.value[0] = all_masked ? max : max + std::log(sum);
-    for (std::size_t k = 0; k < row.logits.size(); ++k)
-      row.gradient[k] = exp(row.logits[k] - max) * (row.upstream[0] / sum);
-  });
 }
 
 /// Stands for a race: of two equal calls in a row, the second is wrong.
@@ -204,10 +154,7 @@ void probabilities_subtracted(const Row& row) {
 ULPGATE_PLUGIN(plugin) {
   const std::map<std::string, void (*)(const Row&)> cross_entropies{
       {"sound", cross_entropy<float>},
-      {"sequential", sequential},
-      {"online", online<true>},
-      {"flush-to-zero", flush_to_zero},
-      {"online-without-masks", online<false>},
+      {"online-without-masks", online_without_masks},
       {"log-added-to-maximum", log_added_to_maximum},
       {"log-of-an-underflow", log_of_an_underflow},
       {"swallowed-nan", swallowed_nan},
@@ -225,9 +172,6 @@ ULPGATE_PLUGIN(plugin) {
     plugin.add<float>("cross_entropy", maximum_of_the_batch);
   } else if (name == "wrong-on-a-repeat") {
     plugin.add<float>("cross_entropy", wrong_on_a_repeat);
-  } else if (name.starts_with("base-two")) {
-    if (name.ends_with("flushed")) flush_subnormals();
-    add_base_two(plugin);
   } else if (name == "all-bf16-accumulator") {
     plugin.add_rows<BFloat16>("cross_entropy", all_bf16_accumulator);
   } else if (name == "narrow-gaps") {

@@ -14,6 +14,7 @@ BUILD = Path(os.environ.get("ULPGATE_BUILD", ROOT / "build")).resolve()
 PLUGINS = BUILD / "test-plugins"
 NUMERIC = PLUGINS / "numeric.so"
 UNRULY = PLUGINS / "unruly.so"
+ZOO = PLUGINS / "zoo.so"
 PLAIN_C = PLUGINS / "plain_c.so"
 EXAMPLE = PLUGINS / "my_cross_entropy.so"
 
@@ -126,6 +127,10 @@ def numbers(coded):
     """Undoes a witness's run-length coding."""
     runs = (item if isinstance(item, dict) else {"repeat": 1, "value": item} for item in coded)
     return [float(run["value"]) for run in runs for _ in range(run["repeat"])]
+
+
+def zoo_variants(file):
+    return re.findall(r'\{"([a-z0-9-]+)",', (ROOT / "tests" / "zoo" / f"{file}.cpp").read_text())
 
 
 def untimed(results):

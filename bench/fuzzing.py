@@ -1,0 +1,66 @@
+"""Times the search for each needle of the zoo, with feedback and blind, and prints the table of docs/fuzzing.md."""
+
+import argparse
+import json
+import math
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[1]
+NEEDLES = re.findall(r'\{"([a-z-]+)",', (ROOT / "tests" / "zoo" / "needles.cpp").read_text())
+
+
+def fuzz(*words: object, variant: str = "") -> Any:
+    with tempfile.TemporaryDirectory() as corpus:
+        line = [ROOT / "build/bin/ulpgate", "fuzz", *words, "--dtype=fp32", "--jobs=1", "--json=-", "--corpus", corpus]
+        environment = {**os.environ, "ULPGATE_TEST_VARIANT": variant}
+        done = subprocess.run([str(word) for word in line], env=environment, capture_output=True)
+    return json.loads(done.stdout)["results"][0]
+
+
+def seconds_to(needle: str, seed: int, limit: float, flags: list[str]) -> float:
+    search = ("--op=softmax", "--level=textbook", "--until-finding", "--time", limit, "--seed", seed)
+    result = fuzz(ROOT / "build/test-plugins/zoo.so", *search, *flags, variant=needle)
+    return result["search"]["seconds"] if result["findings"] else math.inf
+
+
+def summary(times: list[float], limit: float) -> str:
+    median = statistics.median(times)
+    return f"{sum(map(math.isfinite, times))} of {len(times)} | " + (
+        f"{median:.2f}" if median < math.inf else f"over {limit:g}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--blind-runs", type=int, default=3)
+    parser.add_argument("--limit", type=float, default=60, help="seconds for each run")
+    parser.add_argument("needles", nargs="*", default=NEEDLES)
+    options = parser.parse_args()
+
+    search = fuzz("fixed", "--op=cross_entropy", "--max-classes=8", "--time=5")["search"]
+    print(f"rows of up to 8 classes, one core: {search['calls'] / search['seconds']:.0f} calls a second\n")
+    print("| Needle | Found | Median, s | Found blind | Median, s |\n|---|---|---|---|---|")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        runs = {
+            needle: [
+                [pool.submit(seconds_to, needle, seed, options.limit, flags) for seed in range(count)]
+                for count, flags in ((options.runs, []), (options.blind_runs, ["--blind"]))
+                if count
+            ]
+            for needle in options.needles
+        }
+        for needle, ways in runs.items():
+            cells = (summary([run.result() for run in way], options.limit) for way in ways)
+            print(f"| `{needle}` | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
