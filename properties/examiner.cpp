@@ -13,9 +13,13 @@ constexpr int kRepeatsOfAWitness = 8;
 /// An error just over the budget in one call and just under it in the next says nothing of its cause.
 bool cures(const Failure& failure, double severity) { return severity <= 1 && 2 * severity < failure.severity; }
 
+bool may_turn_out_as(const Failure& symptom, const Failure& failure) {
+  return symptom.output == failure.output && info(symptom.kind).level == info(failure.kind).level;
+}
+
 bool same_bits(const Outputs& a, const Outputs& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
-    return std::ranges::equal(std::as_bytes(std::span(x)), std::as_bytes(std::span(y)));
+    return x.size() == y.size() && (x.empty() || std::memcmp(x.data(), y.data(), x.size() * sizeof(double)) == 0);
   });
 }
 
@@ -176,6 +180,7 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
   }
 
   for (Failure& failure : symptoms({kernel_.signature(), batch, outcome.outputs}, examination.judgement, criteria_)) {
+    if (request.like != nullptr && !may_turn_out_as(failure, *request.like)) continue;
     if (!examination.repeatable && info(failure.kind).level == Level::textbook) {
       failure.kind = Kind::batch;
       failure.detail = "the same call passed just before";

@@ -32,6 +32,7 @@ class Examiner {
     int repeats = 1;
     oracles::Bars bars = oracles::kNoMaxima;
     Kernel::Patience patience = Kernel::Patience::full;
+    const Failure* like = nullptr;  ///< spares the experiments on failures of another output or level
   };
 
   /// Reuses the memory of `examination`. Of repeats that differ, it keeps the first that fails textbook.

@@ -16,6 +16,7 @@ class Shrinker {
  public:
   Shrinker(const Examiner& examiner, Evidence evidence, std::uint64_t& mpfr_logits)
       : examiner_(examiner), start_(evidence.failure), best_(std::move(evidence)), mpfr_logits_(mpfr_logits) {
+    request_.like = &start_;
     request_.repeats = start_.kind == Kind::batch ? 4 : 1;
     if (best_.outcome.ending == Ending::hung) request_.patience = Kernel::Patience::brief;
   }
@@ -54,7 +55,9 @@ class Shrinker {
     const bool slow_restart =
         ending == Ending::hung || (ending == Ending::died && examiner_.kernel().slow_to_restart());
     const int restart_cost = examiner_.kernel().slow_to_restart() ? 300 : 60;
-    effort_left_ -= 1 + static_cast<int>(candidate.logits.size() / 32768) + (slow_restart ? restart_cost : 0);
+    // A row costs as much as some 16 logits do.
+    const auto size = static_cast<int>((candidate.logits.size() + 16 * candidate.rows) / 32768);
+    effort_left_ -= 1 + size * request_.repeats + (slow_restart ? restart_cost : 0);
     const auto found = std::ranges::find_if(examination_.failures, [&](const Failure& f) { return convinces(f); });
     if (found == examination_.failures.end() || ending != best_.outcome.ending) return false;
     best_ = {*found, std::move(candidate), examination_.outcome};
