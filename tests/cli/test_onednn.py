@@ -12,11 +12,11 @@ def log_softmax():
     assert path.exists(), "these tests need oneDNN 2: install libdnnl-dev and build again"
     library = ctypes.CDLL(str(path))
 
-    def call(logits):
+    def call(logits, upstream=(), output="value"):
         row = ctypes.c_float * len(logits)
-        value = row()
-        assert library.log_softmax(row(*logits), len(logits), value) == 0
-        return list(value)
+        outputs = {"value": row(), "gradient": row()}
+        assert library.log_softmax(len(logits), row(*logits), row(*upstream), *outputs.values()) == 0
+        return list(outputs[output])
 
     return call
 
@@ -47,7 +47,7 @@ def test_each_witness_is_small_real_and_comes_back(log_softmax):
         witness = original["witness"]
         assert witness["rows"] == 1
         assert witness["classes"] <= 4
-        if original["output"] == "value":
-            assert log_softmax(numbers(witness["logits"]))[original["column"]] == float(original["got"])
+        direct = log_softmax(numbers(witness["logits"]), numbers(witness["upstream"]), original["output"])
+        assert direct[original["column"]] == float(original["got"])
         for again in (replay, shell(line + " --json -").json):
             assert finding(again, original["kind"], original["output"])["got"] == original["got"]
