@@ -37,7 +37,10 @@ std::vector<fs::path> entries_in(const fs::path& folder) {
   std::vector<fs::path> entries;
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
     const std::string name = file.path().filename();
-    if (name.size() == 40 && name.find_first_not_of("0123456789abcdef") == std::string::npos) entries.push_back(file);
+    std::error_code gone;
+    if (file.is_regular_file(gone) && name.size() == 40 &&
+        name.find_first_not_of("0123456789abcdef") == std::string::npos)
+      entries.push_back(file);
   }
   return entries;
 }

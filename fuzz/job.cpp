@@ -64,6 +64,8 @@ class Job {
   void run(std::string_view entry) {
     counters.alive[0] = 1;
     if (board_.stop) finish();
+    if (mutations_ == 0 && std::chrono::duration<double>(Clock::now() - start_).count() > options_.loading_seconds)
+      return;
     const Decoded decoded = decode(entry, kernel_.signature(), batch_);
     if (decoded == Decoded::broken && mutations_ == 0) corpus_.note_idle(entry);
     if (decoded != Decoded::whole || batch_.classes > options_.max_classes) return;
@@ -152,7 +154,8 @@ class Job {
   std::string wanderer_;         ///< a random walk from a seed, which heeds no feedback
   std::set<std::pair<std::size_t, std::size_t>> shapes_;
   Clock::duration debt_{};
-  Clock::time_point last_run_ = Clock::now();
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point last_run_ = start_;
   Clock::time_point last_beat_ = last_run_;
 
   // Kept from call to call for their memory.

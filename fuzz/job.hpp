@@ -14,6 +14,7 @@ struct JobOptions {
   std::filesystem::path corpus;
   std::uint64_t seed = 0;
   std::size_t max_classes = 0;
+  double loading_seconds = 0;      ///< after which the rest of the corpus is passed over
   bool blind = false;              ///< without feedback, to measure what that is worth
   std::function<void()> beat;      ///< called about ten times a second, between calls
   std::function<void()> farewell;  ///< called last

@@ -148,6 +148,22 @@ bool Examiner::diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpf
   return true;
 }
 
+bool Examiner::refuses_only_hopeless_rows(const Batch& batch, Kernel::Patience patience) const {
+  Batch mended = batch;
+  bool any = false;
+  for (auto* logits : logit_arrays(mended)) {
+    for (std::size_t r = 0; r < batch.rows; ++r) {
+      const auto row = row_of(*logits, batch.rows, r);
+      const bool all_masked = std::ranges::count(row, -kInfinity) == std::ssize(row);
+      const bool spoilt = std::ranges::any_of(row, [](double x) { return !(x < kInfinity); });
+      if (!spoilt && !(all_masked && std::isnan(batch.op->all_masked))) continue;
+      std::ranges::fill(row, 0);
+      any = true;
+    }
+  }
+  return any && kernel_.run(mended, patience).ending == Ending::returned;
+}
+
 void Examiner::repeat(const Batch& batch, const Request& request, Examination& examination) const {
   Outcome again;
   for (int count = 1; count < request.repeats && !fails_textbook(examination.judgement); ++count) {
@@ -171,6 +187,10 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
     judge_({kernel_.signature(), batch, outcome.outputs}, request.bars, examination.judgement);
     examination.mpfr_logits = examination.judgement.mpfr_logits;
     repeat(batch, request, examination);
+  }
+  if (outcome.ending == Ending::raised && refuses_only_hopeless_rows(batch, request.patience)) {
+    examination.outcome.ending = Ending::unsupported;
+    examination.outcome.detail = "it raises an error if one holds NaN or +inf, or is all -inf";
   }
   if (outcome.ending == Ending::unsupported) return;
   if (outcome.ending != Ending::returned) {

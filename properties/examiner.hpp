@@ -50,6 +50,8 @@ class Examiner {
  private:
   double severity(const Batch& batch, const Outcome& outcome, Output output, Gauge gauge,
                   std::uint64_t& mpfr_logits) const;
+  /// Whether a call that raised an error did so only for its rows that have no finite answer.
+  [[nodiscard]] bool refuses_only_hopeless_rows(const Batch& batch, Kernel::Patience patience) const;
   void repeat(const Batch& batch, const Request& request, Examination& examination) const;
   /// Settles the kind of a symptom. Returns false if it is no failure of its own.
   bool diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpfr_logits) const;

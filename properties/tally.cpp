@@ -42,7 +42,8 @@ void Summary::add(const Signature& signature, const Batch& batch, const Examinat
   }
   if (ending == Ending::unsupported) {
     counts.logits_unsupported += batch.logits.size();
-    counts.unsupported = fmt::format("rows of {} classes: {}", batch.classes, outcome.detail);
+    counts.unsupported =
+        fmt::format("rows of {} class{}: {}", batch.classes, batch.classes > 1 ? "es" : "", outcome.detail);
   }
   if (ending != Ending::returned) return;
 

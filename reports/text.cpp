@@ -86,7 +86,8 @@ std::string findings_text(const Result& result) {
     text += finding_text(result, finding, !advised.has(finding.kind));
     advised.add(finding.kind);
   }
-  if (!result.findings.empty() && !result.replacement.empty()) {
+  const auto is_numerical = [](const Finding& finding) { return finding.element.has_value(); };
+  if (std::ranges::any_of(result.findings, is_numerical) && !result.replacement.empty()) {
     text += labelled("replacement", fmt::format("call {}, which passes strict (docs/drop-ins.md)", result.replacement));
   }
   return text;
@@ -108,7 +109,8 @@ std::string statistics_text(const Result& result) {
         fmt::format("error over allowance: {} textbook, {} strict.  ULP: half within {}, 99% within {}, largest {}",
                     rough(statistics.maximum[kOverTextbook].value), rough(over_strict), percentile(0.5),
                     percentile(0.99), rough(ulps)));
-    if (ulps > 1e4 && over_strict <= 1)
+    const bool widened = result.signature && result.signature->output_format[output] != result.signature->format;
+    if (ulps > 1e4 && over_strict <= 1 && !widened)
       text += labelled("", "(ULP counts are huge where the exact answer cancels or underflows: the allowance decides)");
     if (result.plan.command == "sweep" && statistics.worst_row)
       text += labelled("", "largest at " + describe(*statistics.worst_row));
@@ -154,6 +156,12 @@ std::string notes_text(const Result& result) {
   if (result.signature && result.signature->reduction != Reduction::none) {
     note(true, fmt::format("it returns one number, judged as the {} over rows",
                            kReductionNames.at(static_cast<std::size_t>(result.signature->reduction))));
+  }
+  for (const Output output : kOutputs) {
+    const Format* wider = result.signature ? result.signature->output_format[output] : nullptr;
+    if (wider == nullptr || wider == result.signature->format) continue;
+    note(true, fmt::format("its {} is {}, so ULPs are that format's, while the allowance is still for {} arithmetic",
+                           kOutputNames[output], wider->name, result.signature->format->name));
   }
   note(!result.repeatable, "repeated calls gave different bits");
   note(!result.cut_short.empty(), result.cut_short);

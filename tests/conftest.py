@@ -1,7 +1,6 @@
 """ULPGATE_BUILD names the build folder. ULPGATE_FULL=1 adds seeds and the tests that are marked `full`."""
 
 import os
-import signal
 import subprocess
 import sys
 
@@ -32,12 +31,11 @@ def start():
 
     def start(*words, variant=None, stderr=subprocess.DEVNULL):
         process = subprocess.Popen(
-            command(*words),
+            # A shell's background jobs inherit an ignored SIGINT.
+            ["env", "--default-signal=INT", *command(*words)],
             env=environment(variant),
             stdout=subprocess.PIPE,
             stderr=stderr,
-            # A shell's background jobs inherit an ignored SIGINT.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         started.append(process)
         return process

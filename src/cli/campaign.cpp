@@ -79,8 +79,8 @@ void serve_job(const Arguments& arguments, const std::string& corpus) {
     };
   };
   fuzz::run_job(*kernel, *reinterpret_cast<fuzz::Board*>(memory.data()),
-                {number, arguments.criteria, corpus, seed, arguments.fuzzing.max_classes, arguments.fuzzing.blind,
-                 say("\n"), say("done\n")});
+                {number, arguments.criteria, corpus, seed, arguments.fuzzing.max_classes, arguments.fuzzing.seconds / 2,
+                 arguments.fuzzing.blind, say("\n"), say("done\n")});
 }
 
 }  // namespace ulpgate::cli

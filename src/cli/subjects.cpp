@@ -51,9 +51,8 @@ bool wanted(const std::vector<T>& asked, T item) {
 
 std::string advice_on(const properties::Mistake& mistake, const Signature& declared, bool in_process) {
   if (!mistake.reading) {
-    return "Nothing else known fits either. It must take raw logits, not probabilities, with the classes along the "
-           "last "
-           "axis, and have no temperature, smoothing or weights.";
+    return "Nothing else known fits either. Its first argument must be raw logits, not labels or probabilities, with "
+           "the classes along the last axis, and it must have no temperature, smoothing or weights.";
   }
   const auto& [op, reduction, exchanged, altered] = *mistake.reading;
   const std::string_view reduced = kReductionNames.at(static_cast<std::size_t>(reduction));

@@ -115,6 +115,18 @@ def test_a_killed_campaign_leaves_a_corpus_that_the_next_one_uses_and_prunes(sta
     assert list(FOLDER.parent.iterdir()) == [FOLDER]
 
 
+def test_each_implementation_has_a_corpus_of_its_own_which_can_be_named():
+    def search(*words):
+        return ulpgate("fuzz", *words, CROSS_ENTROPY, "--time 0.1 --jobs 1 --json -").result["search"]
+
+    for folder in ("a", "b"):
+        Path(folder).mkdir()
+        Path(folder, "mine.so").symlink_to(UNRULY)
+    corpus = search("a/mine.so")["corpus"]
+    assert search("./a/mine.so")["corpus"] == search("b/mine.so --corpus", Path(corpus))["corpus"] == corpus
+    assert search("b/mine.so")["corpus"] != corpus
+
+
 def test_a_python_function_is_fuzzed():
     Path("mine.py").write_text("import numpy as np\nf = lambda z: np.exp(z) / np.exp(z).sum(-1, keepdims=True)\n")
     run = fuzz("mine.py:f --op softmax --dtype fp32 --allow non-finite,accuracy", UNTIL_FOUND)

@@ -69,6 +69,8 @@ def test_a_message_stays_text_in_a_notebook():
 def test_bad_usage_raises_with_pythons_spelling():
     with pytest.raises(ulpgate.UsageError, match='op="log_softmax"'):
         ulpgate.check(lambda z: torch.log_softmax(z, -1), op="softmax")
+    with pytest.raises(ulpgate.UsageError, match="not a whole number"):
+        ulpgate.explain(functional.cross_entropy, "cross_entropy", logits=[1, 2], target=1.7)
     with pytest.raises(ulpgate.UsageError, match="Did you mean 'softmax'"):
         ulpgate.check(lambda z: z, op="sofmax")
 

@@ -150,6 +150,28 @@ def test_misbehaving_on_some_inputs_is_a_crash(act, detail):
     assert run.result["logits_checked"] > 1e6
 
 
+@pytest.mark.parametrize(
+    ("guard", "found"),
+    [("np.isnan(z).any()", set()), ("np.isinf(z).all(-1).any()", set()), ("np.isinf(z).any()", {"crash"})],
+)
+def test_only_rows_without_an_answer_may_be_refused(guard, found):
+    result = check(write(f"def f(z):\n    if {guard}: raise ValueError\n    return softmax(z)"), SOFTMAX).result
+    assert kinds(result) == found
+    assert result["logits_unsupported"] > 0
+
+
+def test_tensor_methods_beside_a_numpy_constant_are_not_taken_for_numpy():
+    name = write("import numpy as np, torch\nf = lambda z: z.masked_fill(z < 0, -np.inf).softmax(-1)", prelude="")
+    ulpgate("explain", name, SOFTMAX, "--logits=1,1").assert_refused("--framework")
+
+
+def test_a_closure_may_have_an_unset_variable():
+    name = write(
+        "def make(scaled):\n    if scaled: t = 2\n    return lambda z: softmax(z / t if scaled else z)\nf = make(0)"
+    )
+    assert explain(name, SOFTMAX, "--logits=1,1").status == PASSED
+
+
 def test_a_function_may_decline_a_shape():
     name = write(
         "import ulpgate\ndef f(z):\n    if z.shape[1] % 8: raise ulpgate.Unsupported('8s')\n    return softmax(z)"

@@ -11,6 +11,7 @@
 #include "src/cli/files.hpp"
 #include "src/cli/progress.hpp"
 #include "src/cli/subjects.hpp"
+#include "src/runner/catalogue.hpp"
 
 namespace ulpgate::cli {
 namespace {
@@ -30,11 +31,18 @@ void stop_on_signals() {
 }
 
 fs::path corpus_folder(const Arguments& arguments) {
+  const std::string leaf = fmt::format("{}-{}", arguments.ops.front()->name, arguments.formats.front()->name);
+  if (!arguments.fuzzing.corpus.empty()) {
+    // A report names the folder with its leaf.
+    const fs::path chosen = (fs::path(arguments.fuzzing.corpus) / "").parent_path();
+    return chosen.filename() == leaf ? chosen : chosen / leaf;
+  }
+  // Two projects' loss.py must not prune each other's entries.
   const std::string& name = arguments.implementations.front();
-  const fs::path root = !arguments.fuzzing.corpus.empty()
-                            ? fs::path(arguments.fuzzing.corpus)
-                            : cache_folder("a folder with --corpus") / "corpus" / file_name_for(name);
-  return root / fmt::format("{}-{}", arguments.ops.front()->name, arguments.formats.front()->name);
+  const bool is_listed = std::ranges::count(runner::kCatalogue, name, &runner::Listed::name) != 0;
+  const std::size_t place = std::hash<std::string>()(fs::absolute(name).lexically_normal());
+  const std::string own = is_listed ? name : fmt::format("{}-{:08x}", file_name_for(name), place & 0xffffffffU);
+  return cache_folder("a folder with --corpus") / "corpus" / own / leaf;
 }
 
 std::uint64_t calls_on(const Boards& boards) {
@@ -100,6 +108,7 @@ ExitStatus fuzz(const Arguments& arguments) {
     stop_on_signals();
     Campaign campaign(arguments, result.plan.seed, !implementation->interpreted());
     const double seconds = wait_for_the_end(campaign, arguments, reports::subject_of(result));
+    if (interrupted) std::fputs("Confirming what was found. Ctrl-C again quits at once.\n", stderr);
     result.cut_short = campaign.stop();
     const Boards boards = campaign.boards();
     if (calls_on(boards) == 0 && result.cut_short.empty()) result.cut_short = "it was stopped before its first call";

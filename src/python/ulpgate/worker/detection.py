@@ -1,5 +1,6 @@
 """Tells which framework a function is written for, where that is certain."""
 
+import contextlib
 import dis
 import functools
 import inspect
@@ -24,20 +25,18 @@ def framework_of(function: Any, home: ModuleType | None) -> str | None:
         function = function.func
     body = _body(function)
     namespace = {**(vars(home) if home else {}), **(body.__globals__ if body else {})}
-    signs = (
-        _homes(getattr(function, "__self__", function)),
-        _annotated(body),
-        _used(body, set()),
-        (name for value in namespace.values() for name in _homes(value)),
-    )
-    for modules in signs:
-        found = {_FRAMEWORK_OF_PACKAGE.get(name.removeprefix("ulpgate.").partition(".")[0]) for name in modules}
-        found.discard(None)
-        if len(found) > 1:
-            found.discard("numpy")  # code for any framework uses NumPy on the side
-        if found:
-            return found.pop() if len(found) == 1 else None
-    return None
+    declared = _frameworks(_homes(getattr(function, "__self__", function))) or _frameworks(_annotated(body))
+    used = _frameworks(_used(body, set()))
+    imported = _frameworks(name for value in namespace.values() for name in _homes(value))
+    # Tensor methods and np.inf look like NumPy code.
+    found = declared or (used | imported if used == {"numpy"} else used) or imported
+    return found.pop() if len(found) == 1 else None
+
+
+def _frameworks(modules: Iterable[str]) -> set[str]:
+    packages = {name.removeprefix("ulpgate.").partition(".")[0] for name in modules}
+    found = {framework for package, framework in _FRAMEWORK_OF_PACKAGE.items() if package in packages}
+    return found - {"numpy"} or found  # code for any framework uses NumPy on the side
 
 
 def _body(function: Any) -> FunctionType | None:
@@ -76,7 +75,10 @@ def _used(body: FunctionType | None, seen: set[FunctionType]) -> Iterator[str]:
     if body is None or body in seen:
         return
     seen.add(body)
-    values = list(inspect.getclosurevars(body).nonlocals.values())
+    values = []
+    for cell in body.__closure__ or ():
+        with contextlib.suppress(ValueError):  # it was never assigned
+            values.append(cell.cell_contents)
     for instruction in _instructions(body.__code__):
         if instruction.opname == "IMPORT_NAME":
             yield instruction.argval

@@ -107,15 +107,21 @@ def _reduction(opening: Opening, op: Op, shape: tuple[int, ...], rows: int, clas
 
 
 def _other_second_argument(subject: Subject, opening: Opening, op: Op, format: str) -> str:
-    """Advice for a function that runs once class indices and rows are exchanged."""
+    """Advice for a function that runs once its arguments, or class indices and rows, are exchanged."""
+
+    def runs(inputs: list[Tensor]) -> bool:
+        try:
+            subject.framework.call(subject.functions[op.name], inputs, None)
+        except (Exception, SystemExit):
+            return False
+        return True
+
     others = [
         other for other in opening.all_ops() if other.second and (other.second == "target") != (op.second == "target")
     ]
     if not op.second:
         return ""
-    try:
-        subject.framework.call(subject.functions[op.name], _mild_inputs(others[0].second, format, *_SHAPES[0]), None)
-    except (Exception, SystemExit):
-        return ""
+    if not runs(_mild_inputs(others[0].second, format, *_SHAPES[0])):
+        return f"\nIt is called as function(logits, {op.second}), in that order."
     second = "a row of numbers" if op.second == "target" else "a class index"
     return f"\nIt runs with {second} as its second argument. Is it {opening.option('op', *(x.name for x in others))}?"
