@@ -93,7 +93,7 @@ def explain(
         implementation,
         op=op,
         dtype=dtype_name(dtype),
-        target=None if target is None else to_numpy(target).item(),
+        target=None if target is None else to_numpy("target", target).item(),
         level=level,
         max_ulp=max_ulp,
         framework=framework,
