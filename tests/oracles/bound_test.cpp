@@ -83,10 +83,10 @@ class Audit {
       const double error = std::abs((a.high - b.high) + (a.low - b.low)) - b.bound;
       used = std::max(used, error / a.bound);
       // An allowance may differ by the spacing on the other side of a power of two, which the comparer brackets.
-      // That includes a value half a place below one, whose two roundings to a double may differ.
-      const auto is_power = [](double x) { return std::abs(x) == binade(x); };
-      const bool near_power = binade(std::abs(a.high) - 2 * a.bound) != binade(std::abs(a.high) + 2 * a.bound) ||
-                              2 * a.bound > std::abs(a.high) || is_power(a.high) || is_power(b.high);
+      // Each tier takes the spacing at the value rounded to a double, so the last double below a power is near it too.
+      const double reach = 2 * a.bound + kFp64.ulp(a.high);
+      const bool near_power =
+          reach > std::abs(a.high) || binade(std::abs(a.high) - reach) != binade(std::abs(a.high) + reach);
       const double across = near_power ? 4 * spacing * (std::abs(a.high) + a.bound) : 0;
       const auto agrees = [&](double x, double y) { return std::abs(x - y) <= oracles::kAllowanceSlack * y + across; };
       if (error <= tightening_ * a.bound && agrees(a.textbook, b.textbook) && agrees(a.strict, b.strict)) continue;
