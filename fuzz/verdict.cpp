@@ -29,7 +29,7 @@ class BestEntries : public properties::Source {
         add_best([&](const Board& b) -> const Slot& { return b.leaders[output][gauge]; });
     }
     add_best([](const Board& b) -> const Slot& { return b.declined; });
-    std::rotate(batches_.begin(), batches_.begin() + suspects, batches_.end());
+    std::ranges::rotate(batches_, batches_.begin() + suspects);
   }
 
   [[nodiscard]] std::uint64_t size() const override { return batches_.size(); }

@@ -121,6 +121,7 @@ std::string statistics_text(const Result& result) {
 std::string probes_text(const Probes& probes) {
   std::string text;
   std::vector<std::string> margins;
+  margins.reserve(probes.cliffs.size());
   for (const Cliff& cliff : probes.cliffs)
     margins.push_back(cliff.margin ? fmt::format("{:.2f}", *cliff.margin) : "none");
   if (std::ranges::any_of(probes.cliffs, [](const Cliff& cliff) { return cliff.margin.has_value(); })) {
@@ -192,6 +193,7 @@ std::string coverage_text(const Result& result) {
 
 std::string policies_text(const Probes& probes) {
   std::vector<std::string> parts;
+  parts.reserve(probes.policies.size());
   for (const auto& [row, gives] : probes.policies)
     parts.push_back(fmt::format("{} gives {}", row == "all_masked" ? "[-inf, -inf]" : "[inf, 0]", gives));
   return labelled("policy", fmt::format("{}", fmt::join(parts, "; ")));

@@ -46,7 +46,8 @@ void logsumexp(const Stages& s, const Row& row, const Softmax& of) {
 void cross_entropy(const Stages& /*s*/, const Row& row, const Softmax& of) {
   const auto target = static_cast<std::size_t>(row.target);
   row.value[0] = -of.log_q[target];
-  for (std::size_t k = 0; k < of.q.size(); ++k) row.gradient[k] = row.upstream[0] * (of.q[k] - (k == target ? 1 : 0));
+  for (std::size_t k = 0; k < of.q.size(); ++k)
+    row.gradient[k] = row.upstream[0] * (of.q[k] - (k == target ? 1.0F : 0.0F));
 }
 
 template <class Logarithm>
