@@ -43,4 +43,13 @@ bool Board::saw(Kind kind) const {
   return std::ranges::any_of(suspects.at(static_cast<std::size_t>(kind)), [](const Slot& s) { return s.score() > 0; });
 }
 
+std::vector<Kind> kinds_seen(const std::vector<const Board*>& boards) {
+  std::vector<Kind> kinds;
+  for (std::size_t k = 0; k < kKinds.size(); ++k) {
+    const auto kind = static_cast<Kind>(k);
+    if (std::ranges::any_of(boards, [&](const Board* board) { return board->saw(kind); })) kinds.push_back(kind);
+  }
+  return kinds;
+}
+
 }  // namespace ulpgate::fuzz

@@ -52,4 +52,7 @@ struct Board {
   [[nodiscard]] bool saw(Kind kind) const;
 };
 
+/// By any of the jobs, in the order of Kind.
+std::vector<Kind> kinds_seen(const std::vector<const Board*>& boards);
+
 }  // namespace ulpgate::fuzz

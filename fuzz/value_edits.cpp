@@ -1,8 +1,8 @@
 // Edits that keep the shape.
 #include <algorithm>
-#include <numbers>
 
 #include "fuzz/edits.hpp"
+#include "properties/draft.hpp"
 #include "properties/simpler.hpp"
 
 namespace ulpgate::fuzz {
@@ -69,7 +69,7 @@ void step_by_ulps(Editing& e) {
 
 void new_gap(Editing& e) {
   const auto logits = some_logits(e);
-  const double underflow = -e.batch.format->accumulator().min_exponent * std::numbers::ln2;
+  const double underflow = properties::underflow_gap(*e.batch.format);
   const double gap = e.random.pick({e.random.uniform(-20, 20), e.random.uniform(0, 1.25 * underflow),
                                     e.random.log_uniform(0x1p-10, 128), e.random.log_uniform(1, 60000)});
   std::ranges::fill(some_stretch(e, logits), top_of(logits) - gap);

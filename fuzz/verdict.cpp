@@ -4,11 +4,10 @@
 
 #include <algorithm>
 
+#include "properties/confirm.hpp"
+
 namespace ulpgate::fuzz {
 namespace {
-
-/// A race need not show on the first call.
-constexpr int kRepeats = 20;
 
 class BestEntries : public properties::Source {
  public:
@@ -18,25 +17,23 @@ class BestEntries : public properties::Source {
       Batch batch;
       if (best.score() > 0 && decode(best.entry(), signature, batch) == Decoded::whole) batches_.push_back(batch);
     };
-    // Crashes come last, since one may end the run.
-    for (std::size_t kind = kKinds.size(); kind-- > 0;) {
-      for (const Output output : kOutputs)
-        add_best([&](const Board& b) -> const Slot& { return b.suspects[kind][output]; });
-    }
-    const auto suspects = std::ssize(batches_);
     for (const Output output : kOutputs) {
       for (const Gauge gauge : kGauges)
         add_best([&](const Board& b) -> const Slot& { return b.leaders[output][gauge]; });
     }
     add_best([](const Board& b) -> const Slot& { return b.declined; });
-    std::ranges::rotate(batches_, batches_.begin() + suspects);
+    // Crashes come last, since one may end the run.
+    for (std::size_t kind = kKinds.size(); kind-- > 0;) {
+      for (const Output output : kOutputs)
+        add_best([&](const Board& b) -> const Slot& { return b.suspects[kind][output]; });
+    }
   }
 
   [[nodiscard]] std::uint64_t size() const override { return batches_.size(); }
   void fill(std::uint64_t number, Batch& batch) const override { batch = batches_[number]; }
   [[nodiscard]] std::string group(std::uint64_t number) const override { return std::to_string(number); }
   [[nodiscard]] std::string origin(std::uint64_t /*number*/, std::size_t /*row*/) const override { return "fuzz"; }
-  [[nodiscard]] int repeats(std::uint64_t /*number*/) const override { return kRepeats; }
+  [[nodiscard]] int repeats(std::uint64_t /*number*/) const override { return properties::kReplays; }
 
  private:
   std::vector<Batch> batches_;
@@ -44,11 +41,9 @@ class BestEntries : public properties::Source {
 
 /// A kind of failure that a job saw and the result lacks, at a level that has no other finding either.
 std::optional<Kind> lost_failure(const std::vector<const Board*>& boards, const Result& result) {
-  for (std::size_t k = 0; k < kKinds.size(); ++k) {
-    const auto kind = static_cast<Kind>(k);
-    const bool seen = std::ranges::any_of(boards, [&](const Board* board) { return board->saw(kind); });
+  for (const Kind kind : kinds_seen(boards)) {
     const auto as_grave = [&](const Finding& finding) { return info(finding.kind).level <= info(kind).level; };
-    if (seen && std::ranges::none_of(result.findings, as_grave)) return kind;
+    if (std::ranges::none_of(result.findings, as_grave)) return kind;
   }
   return std::nullopt;
 }
@@ -71,7 +66,7 @@ Result verdict(Kernel& kernel, const std::vector<const Board*>& boards, const pr
     result.cut_short = fmt::format(
         "a failure of kind {} did not come back when its input was run {} times in a new process. Look for a race, "
         "or for state that is kept from call to call",
-        info(*kind).name, kRepeats);
+        info(*kind).name, properties::kReplays);
   }
   return result;
 }

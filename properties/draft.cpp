@@ -14,7 +14,7 @@ std::size_t Draft::place() {
                       anywhere, anywhere});
 }
 
-double Draft::underflow_gap() const { return -format.accumulator().min_exponent * std::numbers::ln2; }
+double underflow_gap(const Format& format) { return -format.accumulator().min_exponent * std::numbers::ln2; }
 
 void Draft::fill(double value) { std::ranges::fill(logits, value); }
 

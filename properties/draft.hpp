@@ -20,6 +20,9 @@ enum class Teacher : std::uint8_t {
   written,      ///< the family has written `teacher` itself
 };
 
+/// The gap at which exp underflows in the format's accumulator.
+double underflow_gap(const Format& format);
+
 struct Draft {
   Random& random;
   const Format& format;
@@ -33,8 +36,6 @@ struct Draft {
 
   /// A class, often at an end of the row or at the edge of a vector or block.
   std::size_t place();
-  /// The gap at which exp underflows in the accumulator.
-  [[nodiscard]] double underflow_gap() const;
   void fill(double value);
   void fill_bell(double centre, double deviation);
   void add(double offset);

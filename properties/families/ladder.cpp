@@ -7,7 +7,7 @@ namespace ulpgate::properties::families {
 void ladder(Draft& row) {
   Random& random = row.random;
   const auto gap = [&] {
-    const double cliff = row.underflow_gap();
+    const double cliff = underflow_gap(row.format);
     return random.pick({random.uniform(0, 25), random.uniform(0, 1.25 * cliff), random.uniform(0.9, 1.25) * cliff,
                         random.log_uniform(cliff, 6e4), random.log_uniform(1e-6, row.format.largest() / 4)});
   };

@@ -1,13 +1,11 @@
 #include "src/cli/campaign.hpp"
 
-#include <fmt/format.h>
-#include <sys/resource.h>
-
 #include "fuzz/job.hpp"
 #include "properties/random.hpp"
 #include "src/cli/subjects.hpp"
 #include "src/runner/catalogue.hpp"
 #include "src/runner/local_kernel.hpp"
+#include "src/runner/serve.hpp"
 
 namespace ulpgate::cli {
 
@@ -58,8 +56,7 @@ std::string Campaign::stop() {
 }
 
 void serve_job(const Arguments& arguments, const std::string& corpus) {
-  const rlimit no_core_dumps{0, 0};
-  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  runner::forbid_core_dumps();
   const auto [number, seed, in_process] = *arguments.fuzzing.job;
   const runner::SharedMemory memory{runner::Descriptor(runner::kMemoryDescriptor)};
   const Op& op = *arguments.ops.front();

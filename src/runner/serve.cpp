@@ -31,9 +31,13 @@ void send(const Message& message) {
 
 }  // namespace
 
+void forbid_core_dumps() {
+  const rlimit none{0, 0};
+  setrlimit(RLIMIT_CORE, &none);
+}
+
 void serve_plugin(const std::string& library, bool bundled) {
-  const rlimit no_core_dumps{0, 0};
-  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  forbid_core_dumps();
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> socket(fdopen(kSocketDescriptor, "r"), std::fclose);
   const std::optional<Opening> opening = socket ? receive<Opening>(socket.get()) : std::nullopt;
   if (!opening) throw InputError("the worker command is for ulpgate's own use");

@@ -54,10 +54,8 @@ std::uint64_t calls_on(const Boards& boards) {
 /// Those that have been seen and are not allowed.
 std::vector<std::string_view> kinds_on(const Boards& boards, const Criteria& criteria) {
   std::vector<std::string_view> names;
-  for (std::size_t k = 0; k < kKinds.size(); ++k) {
-    const auto kind = static_cast<Kind>(k);
-    const auto saw = [&](const fuzz::Board* board) { return board->saw(kind); };
-    if (!criteria.allowed.has(kind) && std::ranges::any_of(boards, saw)) names.push_back(info(kind).name);
+  for (const Kind kind : fuzz::kinds_seen(boards)) {
+    if (!criteria.allowed.has(kind)) names.push_back(info(kind).name);
   }
   return names;
 }

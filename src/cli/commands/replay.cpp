@@ -12,9 +12,6 @@
 namespace ulpgate::cli {
 namespace {
 
-/// A race need not show on the first call.
-constexpr int kRepeats = 20;
-
 /// A folder stands for the witnesses in it.
 std::vector<std::string> files_in(const std::string& path) {
   std::error_code no_folder;
@@ -64,8 +61,9 @@ ExitStatus replay(const Arguments& typed) {
     Result result = subject_of(*implementation, arguments, *batch.op, *batch.format);
     result.plan.file = label;
     if (result.signature && result.unavailable.empty()) {
-      result.merge(
-          properties::explain(*implementation->kernel(*result.signature), batch, arguments.criteria, kRepeats).result);
+      result.merge(properties::explain(*implementation->kernel(*result.signature), batch, arguments.criteria,
+                                       properties::kReplays)
+                       .result);
     }
     publisher.add(std::move(result));
   }
