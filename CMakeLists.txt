@@ -3,6 +3,8 @@ project(ulpgate VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ULPGATE_TESTS "Build the tests and the examples" OFF)
 option(ULPGATE_BENCHMARKS "Build the benchmarks" OFF)
+option(ULPGATE_CUDA "Build the CUDA implementations, if there is a toolkit" ON)
+set(ULPGATE_CONDA "" CACHE PATH "A conda environment with oneDNN 3 or llama.cpp")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,10 +16,12 @@ endif()
 # The build tree is laid out like an installation, so that the program finds its modules the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Error bounds count every rounding, so none may be fused behind their back. Nothing reads errno or exception flags.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno -fno-trapping-math)
+set(host_options -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno -fno-trapping-math)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_options}>")
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)  # GCC 12 misfires inside std::string
 
 include(cmake/dependencies.cmake)
+include(cmake/plugins.cmake)
 
 # A folder's sources as one library. It links only the folders that it may use.
 function(ulpgate_library name)

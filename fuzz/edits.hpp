@@ -33,18 +33,22 @@ void offset(Editing& e);
 void target(Editing& e);
 void upstream(Editing& e);
 void second_row(Editing& e);
+/// Draws the offset and the gaps of a row, or of a stretch of a wide one, anew.
+void redraw_row(Editing& e);
 // In shape_edits.cpp.
 void move_class(Editing& e);
 void width(Editing& e);
 void rows(Editing& e);
+void scatter(Editing& e);
 void cross(Editing& e, const Batch& other);
 }  // namespace edits
 
 /// One that is listed twice is made twice as often.
 inline constexpr std::array kEdits{
-    edits::nudge,    edits::nudge,      edits::nudge,      edits::nudge, edits::step_by_ulps, edits::new_gap,
-    edits::new_gap,  edits::scale_gaps, edits::tie,        edits::mask,  edits::offset,       edits::target,
-    edits::upstream, edits::second_row, edits::move_class, edits::width, edits::width,        edits::rows,
+    edits::nudge,   edits::nudge,   edits::nudge,      edits::nudge,      edits::step_by_ulps,
+    edits::new_gap, edits::new_gap, edits::scale_gaps, edits::tie,        edits::mask,
+    edits::offset,  edits::target,  edits::upstream,   edits::second_row, edits::move_class,
+    edits::width,   edits::width,   edits::rows,       edits::scatter,
 };
 
 }  // namespace ulpgate::fuzz

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "fuzz/breeder.hpp"
 #include "fuzz/corpus.hpp"
-#include "fuzz/mutator.hpp"
 
 extern "C" int LLVMFuzzerRunDriver(int* argc, char*** argv, int (*run)(const std::uint8_t*, std::size_t));
 
@@ -16,9 +16,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// A call of up to this many logits costs little more than any call does.
-constexpr std::size_t kCheapLogits = 160;
-constexpr std::uint64_t kOpeningSeeds = 256;
 constexpr std::uint64_t kRepeatOneIn = 16;
 
 /// libFuzzer clears these before each run, and reads them as it would code coverage.
@@ -53,88 +50,41 @@ class Job {
         options_(options),
         corpus_(options.corpus, options.number),
         examiner_(kernel_, options.criteria, false),
-        random_(options.seed),
-        mutator_(kernel_.signature(), random_),
-        feedback_(counters.steps, options.criteria.level) {
+        feedback_(counters.steps, options.criteria.level),
+        ration_(kernel_.signature().compiles_each_shape),
+        breeder_(kernel_.signature(), options.seed, options.max_classes, options.blind ? nullptr : &feedback_,
+                 ration_) {
     board.entries_loaded = 0;
   }
 
   [[nodiscard]] const Corpus& corpus() const { return corpus_; }
 
+  Breeder& breeder() { return breeder_; }
+
   void run(std::string_view entry) {
     counters.alive[0] = 1;
     if (board_.stop) finish();
-    if (mutations_ == 0 && std::chrono::duration<double>(Clock::now() - start_).count() > options_.loading_seconds)
-      return;
+    const bool loading = !breeder_.has_begun();
+    if (loading && std::chrono::duration<double>(Clock::now() - start_).count() > options_.loading_seconds) return;
     const Decoded decoded = decode(entry, kernel_.signature(), batch_);
-    if (decoded == Decoded::broken && mutations_ == 0) corpus_.note_idle(entry);
+    if (decoded == Decoded::broken && loading) corpus_.note_idle(entry);
     if (decoded != Decoded::whole || batch_.classes > options_.max_classes) return;
-    const bool costly = is_costly(batch_);
-    if (kernel_.signature().compiles_each_shape) shapes_.emplace(batch_.rows, batch_.classes);
     examiner_.examine(batch_, {.repeats = ++board_.calls % kRepeatOneIn == 0 ? 2 : 1}, examination_);
     board_.add(entry, batch_, examination_);
     const bool record = !options_.blind && feedback_.note(entry, batch_, examination_);
-    if (mutations_ == 0) {
+    if (loading) {
       ++board_.entries_loaded;
       if (!record && !options_.blind) corpus_.note_idle(entry);
     }
-    account_for_time(costly);
-  }
-
-  /// `given` and `other` are libFuzzer's choices from its corpus. The second may be empty.
-  std::string_view mutate(std::string_view given, std::string_view other) {
-    const bool opening = ++mutations_ <= kOpeningSeeds;
-    // A fault with no slope before it is found by chance alone, and sooner far from the records than among them.
-    const bool wandering = !options_.blind && random_.one_in(2);
-    while (true) {
-      const ShapeLimits limits = draw_limits();
-      const std::string* promising = wandering ? &wanderer_ : feedback_.promising(random_);
-      if (opening || random_.one_in(wandering ? 6 : 32) ||
-          !load(promising != nullptr ? *promising : given, limits, batch_)) {
-        // A record that is too costly for now gives way to another, more often than to a new seed.
-        if (!opening && !wandering && promising != nullptr && !random_.one_in(8)) continue;
-        mutator_.seed(limits, batch_);
-      } else if (random_.one_in(4) && load(other, limits, mate_)) {
-        mutator_.cross(limits, mate_, batch_);
-      } else {
-        mutator_.mutate(limits, batch_);
-      }
-      const bool affordable = !in_debt() || !is_costly(batch_) || random_.one_in(4096);
-      if (affordable && encode(batch_, entry_)) return wandering ? wanderer_ = entry_ : entry_;
-    }
-  }
-
- private:
-  /// Twice the size is allowed half as often, so that each octave of widths gets about the same time.
-  ShapeLimits draw_limits() {
-    const auto logits =
-        in_debt() ? kCheapLogits : static_cast<std::size_t>(4096 / random_.uniform(4096.0 / kMaxBatchLogits, 1));
-    return {std::min(options_.max_classes, logits), logits};
-  }
-
-  bool load(std::string_view entry, const ShapeLimits& limits, Batch& batch) const {
-    return logits_in(entry) <= limits.logits && decode(entry, kernel_.signature(), batch) == Decoded::whole &&
-           limits.admit(batch);
-  }
-
-  /// Wide rows, and shapes that must be compiled for, get no more than half of the time.
-  [[nodiscard]] bool is_costly(const Batch& batch) const {
-    return batch.logits.size() > kCheapLogits ||
-           (kernel_.signature().compiles_each_shape && !shapes_.contains({batch.rows, batch.classes}));
-  }
-
-  [[nodiscard]] bool in_debt() const { return debt_.count() > 0; }
-
-  void account_for_time(bool costly) {
     const Clock::time_point now = Clock::now();
     const Clock::duration spent = now - std::exchange(last_run_, now);
-    if (mutations_ > 0)
-      debt_ = std::max(debt_ + (costly ? spent : -spent), Clock::duration(std::chrono::milliseconds(-10)));
+    ration_.charge(batch_, loading ? Clock::duration() : spent);
     if (now - last_beat_ < std::chrono::milliseconds(100)) return;
     last_beat_ = now;
     options_.beat();
   }
 
+ private:
   [[noreturn]] void finish() const {
     corpus_.prune(feedback_);
     options_.farewell();
@@ -146,22 +96,15 @@ class Job {
   const JobOptions& options_;
   Corpus corpus_;
   properties::Examiner examiner_;
-  properties::Random random_;
-  Mutator mutator_;
   Feedback feedback_;
-
-  std::uint64_t mutations_ = 0;  ///< 0 while the corpus is loading
-  std::string wanderer_;         ///< a random walk from a seed, which heeds no feedback
-  std::set<std::pair<std::size_t, std::size_t>> shapes_;
-  Clock::duration debt_{};
+  Ration ration_;
+  Breeder breeder_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_run_ = start_;
   Clock::time_point last_beat_ = last_run_;
 
   // Kept from call to call for their memory.
   Batch batch_;
-  Batch mate_;
-  std::string entry_;
   properties::Examination examination_;
 };
 
@@ -176,13 +119,15 @@ std::string_view text_of(const std::uint8_t* data, std::size_t size) {
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t room,
                                                unsigned /*seed*/) {
-  return job->mutate(text_of(data, size), "").copy(reinterpret_cast<char*>(data), room);
+  return job->breeder().next(text_of(data, size), "").copy(reinterpret_cast<char*>(data), room);
 }
 
 extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* first, std::size_t first_size,
                                                  const std::uint8_t* second, std::size_t second_size, std::uint8_t* out,
                                                  std::size_t room, unsigned /*seed*/) {
-  return job->mutate(text_of(first, first_size), text_of(second, second_size)).copy(reinterpret_cast<char*>(out), room);
+  return job->breeder()
+      .next(text_of(first, first_size), text_of(second, second_size))
+      .copy(reinterpret_cast<char*>(out), room);
 }
 
 void run_job(Kernel& kernel, Board& board, const JobOptions& options) {

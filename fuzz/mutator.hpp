@@ -6,6 +6,9 @@
 
 namespace ulpgate::fuzz {
 
+/// A call of up to this many logits costs little more than any call does.
+inline constexpr std::size_t kCheapLogits = 160;
+
 struct ShapeLimits {
   std::size_t classes = 0;
   std::size_t logits = 0;  ///< at least `classes`

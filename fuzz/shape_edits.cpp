@@ -89,6 +89,14 @@ void rows(Editing& e) {
     add_rows(e.batch, copy);
 }
 
+/// A fault with no slope before it is hit by chance, so this puts as many new numbers into one call as come cheap.
+void scatter(Editing& e) {
+  const Batch model = e.batch = e.batch.slice(e.row, 1);
+  const std::size_t logits = e.random.pick({kCheapLogits / 4, kCheapLogits});
+  while (has_room_for_a_row(e) && e.batch.logits.size() + model.classes <= logits) add_rows(e.batch, model);
+  for (e.row = 0; e.row < e.batch.rows; ++e.row) redraw_row(e);
+}
+
 void cross(Editing& e, const Batch& other) {
   if (e.random.one_in(3)) return set_width(e, std::min(other.classes, e.limits.classes));
   Batch guest = other.slice(e.random.below(other.rows), 1);

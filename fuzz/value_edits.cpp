@@ -154,5 +154,21 @@ void second_row(Editing& e) {
   }
 }
 
+void redraw_row(Editing& e) {
+  const auto logits = of_row(e, e.batch.logits);
+  const auto teacher = e.batch.op->second == Second::teacher ? of_row(e, e.batch.second) : std::span<double>();
+  const std::size_t count = std::min(logits.size(), kCheapLogits);
+  const std::size_t first = e.random.pick({logits.size() - count, e.random.below(logits.size() - count + 1)});
+  const double reach = e.random.pick({1.0, 32.0, 1024.0, e.random.log_uniform(1, 32768)});
+  const double top = count < logits.size() ? top_of(logits) : e.random.uniform(-reach, reach);
+  const double depth = e.random.pick({20.0, 1.25 * properties::underflow_gap(*e.batch.format)});
+  const std::size_t top_class = first + e.random.below(count);
+  for (std::size_t k = first; k < first + count; ++k) {
+    const double fresh = k == top_class ? top : top - e.random.uniform(0, depth);
+    if (!teacher.empty()) teacher[k] = fresh + (std::isfinite(teacher[k] - logits[k]) ? teacher[k] - logits[k] : 0);
+    logits[k] = fresh;
+  }
+}
+
 }  // namespace edits
 }  // namespace ulpgate::fuzz

@@ -188,7 +188,8 @@ std::string listings_json(const std::vector<Listing>& listings) {
                      {"version", listing.version},
                      {"status", listing.unavailable.empty() ? "available" : "unavailable"},
                      {"reason", listing.unavailable},
-                     {"ops", ops}});
+                     {"ops", ops},
+                     {"instruction_sets", listing.instruction_sets}});
   }
   return document({{"implementations", items}});
 }

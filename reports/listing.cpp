@@ -9,10 +9,10 @@
 namespace ulpgate::reports {
 
 std::string listing_text(const Listing& listing) {
-  std::string text = fmt::format("{:15}{}{}\n", listing.name, listing.summary,
+  std::string text = fmt::format("{:25}{}{}\n", listing.name, listing.summary,
                                  listing.version.empty() ? "" : fmt::format(" ({})", printable(listing.version)));
   if (!listing.unavailable.empty())
-    return text + fmt::format("{:15}unavailable: {}\n", "", printable(listing.unavailable));
+    return text + fmt::format("{:25}unavailable: {}\n", "", printable(listing.unavailable));
   std::map<std::string, std::vector<std::string_view>> ops_by_formats;
   for (const Op& op : kOps) {
     std::vector<std::string_view> formats;
@@ -22,7 +22,9 @@ std::string listing_text(const Listing& listing) {
     if (!formats.empty()) ops_by_formats[fmt::format("{}", fmt::join(formats, " "))].push_back(op.name);
   }
   for (const auto& [formats, ops] : ops_by_formats)
-    text += fmt::format("{:15}{}: {}\n", "", formats, fmt::join(ops, ", "));
+    text += fmt::format("{:25}{}: {}\n", "", formats, fmt::join(ops, ", "));
+  if (!listing.instruction_sets.empty())
+    text += fmt::format("{:25}--isa: {}\n", "", fmt::join(listing.instruction_sets, ", "));
   return text;
 }
 

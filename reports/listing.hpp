@@ -14,6 +14,7 @@ struct Listing {
   std::string version;
   std::string unavailable;
   std::vector<Signature> signatures;
+  std::vector<std::string> instruction_sets;
 };
 
 std::string listing_text(const Listing& listing);

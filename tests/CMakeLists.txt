@@ -4,6 +4,5 @@ file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit-tests ${unit_tests})
 target_link_libraries(unit-tests PRIVATE fuzz local-kernel reports Boost::headers PkgConfig::MPFR GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O1)
-add_dependencies(unit-tests ulpgate)
 
 add_subdirectory(plugins)

@@ -80,6 +80,10 @@ typedef struct ulpgate_plugin {
   const ulpgate_kernel* const* kernels;
   const char* version;     /* of the code under test; or NULL */
   const char* unavailable; /* why it cannot run on this machine; or NULL */
+  const char* device;      /* what runs the kernels, if that is neither the plain CPU nor a GPU; or NULL */
+  /* The code paths that this machine can run, with spaces between; or NULL. The user's choice is in the environment
+   * variable ULPGATE_ISA while the plugin is loaded. */
+  const char* instruction_sets;
 } ulpgate_plugin;
 
 /* The one function that a plugin exports. What it returns must stay valid. */

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <deque>
 #include <functional>
 #include <span>
@@ -94,24 +95,33 @@ class Plugin {
  public:
   std::string version;      ///< of the code under test
   std::string unavailable;  ///< why it cannot run on this machine, if it cannot
+  std::string device;       ///< what runs the kernels, if that is neither the plain CPU nor a GPU
 
   explicit Plugin(void (*fill)(Plugin&)) {
     fill(*this);
-    table_ = {sizeof(ulpgate_plugin), pointers_.size(), pointers_.data(), version.c_str(),
-              unavailable.empty() ? nullptr : unavailable.c_str()};
+    const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
+    table_ = {sizeof(ulpgate_plugin), pointers_.size(), pointers_.data(),          version.c_str(),
+              or_null(unavailable),   or_null(device),  or_null(instruction_sets_)};
   }
   Plugin(const Plugin&) = delete;
   Plugin& operator=(const Plugin&) = delete;
 
+  /// Offers a code path to --isa. Returns whether the user chose it.
+  bool offer_instruction_set(const std::string& name) {
+    instruction_sets_ += (instruction_sets_.empty() ? "" : " ") + name;
+    const char* chosen = std::getenv("ULPGATE_ISA");  // NOLINT(concurrency-mt-unsafe): nothing sets it meanwhile
+    return chosen != nullptr && name == chosen;
+  }
+
   /// Offers `kernel(const Call<In, Value, Gradient>&)` as `op`.
   template <class In, class Value = In, class Gradient = In, class Kernel>
-  void add(std::string op, Kernel kernel, std::uint64_t flags = 0) {
+  void add(std::string op, Kernel kernel, std::uint64_t flags = 0, ulpgate_memory memory = ULPGATE_HOST) {
     static_assert(format_code<In> != 0 && format_code<Value> != 0 && format_code<Gradient> != 0);
     Entry& entry = entries_.emplace_back();
     entry.op = std::move(op);
     entry.body = [kernel](const ulpgate_call& call) mutable { kernel(Call<In, Value, Gradient>(call)); };
     entry.kernel = {sizeof(ulpgate_kernel), entry.op.c_str(),      format_code<In>, run, &entry, flags,
-                    format_code<Value>,     format_code<Gradient>, ULPGATE_HOST};
+                    format_code<Value>,     format_code<Gradient>, memory};
     pointers_.push_back(&entry.kernel);
   }
 
@@ -143,6 +153,7 @@ class Plugin {
     }
   }
 
+  std::string instruction_sets_;
   std::deque<Entry> entries_;  // a deque keeps its elements in place
   std::vector<const ulpgate_kernel*> pointers_;
   ulpgate_plugin table_{};

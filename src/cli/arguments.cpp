@@ -65,6 +65,8 @@ class Command {
            });
     option("--device", "NAME", "Where a Python function's tensors go: cpu (the default), cuda or cuda:N",
            [&a = a_](const auto& name) { a.launch.opening.device = name; });
+    option("--isa", "NAME", "The code path of a library that picks one by instruction set, as 'ulpgate list' names it",
+           [&a = a_](const auto& name) { a.launch.opening.isa = name; });
     option("--timeout", "SECONDS", "How long one call may take before it counts as a hang (10)",
            [&a = a_](const auto& text) { a.launch.timeout = positive_number("--timeout", text); });
     // ulpgate.check() passes the socket and the memory on which the calling process is the worker.
@@ -122,8 +124,8 @@ class Command {
     Fuzzing& f = a_.fuzzing;
     option("--time", "SECONDS", "How long to search (60); inf for until Ctrl-C",
            [&f](const auto& text) { f.seconds = positive_number("--time", text); });
-    option("--jobs", "N", "How many processes search at once (one for each core)",
-           [&a = a_](const auto& text) { a.threads = whole_number("--jobs", text, 1, 256); });
+    option("--jobs", "N", "How many processes search at once (one for each core; one on a GPU)",
+           [&f](const auto& text) { f.jobs = whole_number("--jobs", text, 1, 256); });
     path("--corpus", "DIR", "Where to keep inputs for the next campaign (in the user's cache folder)", f.corpus);
     option("--max-classes", "N", "The widest row to try (262145)", [&f](const auto& text) {
       f.max_classes = whole_number<std::size_t>("--max-classes", text, 1, kMaxClasses);

@@ -14,6 +14,7 @@ namespace ulpgate::cli {
 
 struct Fuzzing {
   double seconds = 60;
+  std::optional<int> jobs;
   std::string corpus;
   std::size_t max_classes = 262145;
   bool until_finding = false;

@@ -9,8 +9,10 @@
 
 namespace ulpgate::cli {
 
-Campaign::Campaign(const Arguments& arguments, std::uint64_t seed, bool in_process)
-    : arguments_(arguments), jobs_(static_cast<std::size_t>(arguments.threads)) {
+Campaign::Campaign(const Arguments& arguments, int jobs, std::uint64_t seed, bool in_process)
+    : arguments_(arguments),
+      prefix_(runner::locate(arguments.implementations.front(), arguments.launch).prefix),
+      jobs_(static_cast<std::size_t>(jobs)) {
   properties::Random random(seed);
   for (int number = 0; Job & job : jobs_) {
     job.supervisor = std::thread(&Campaign::supervise, this, std::ref(job), number++, random.bits(), in_process);
@@ -25,6 +27,7 @@ void Campaign::supervise(Job& job, int number, std::uint64_t seed, bool in_proce
     command[0] = runner::program();
     command.insert(command.begin() + 2,
                    {"--job", std::to_string(number), std::to_string(seed++), in_process ? "1" : "0"});
+    command.insert(command.begin(), prefix_.begin(), prefix_.end());
     try {
       // A job with a worker of its own times the calls itself.
       const double seconds = in_process ? std::max(arguments_.launch.timeout, 1.0) : kInfinity;
@@ -64,8 +67,8 @@ void serve_job(const Arguments& arguments, const std::string& corpus) {
   std::unique_ptr<runner::Implementation> implementation;
   std::unique_ptr<Kernel> kernel;
   if (in_process) {
-    const std::string library = runner::locate(arguments.implementations.front(), {}).opening.target;
-    kernel = std::make_unique<runner::LocalKernel>(library, op, format);
+    const runner::Launch launch = runner::locate(arguments.implementations.front(), arguments.launch);
+    kernel = std::make_unique<runner::LocalKernel>(launch.opening, op, format);
   } else {
     implementation = std::move(load_implementations(arguments).front());
     kernel = implementation->kernel(*subject_of(*implementation, arguments, op, format).signature);

@@ -12,7 +12,7 @@ namespace ulpgate::cli {
 class Campaign {
  public:
   /// Starts the jobs. `in_process` lets them call a native kernel directly, until it first crashes.
-  Campaign(const Arguments& arguments, std::uint64_t seed, bool in_process);
+  Campaign(const Arguments& arguments, int jobs, std::uint64_t seed, bool in_process);
   Campaign(const Campaign&) = delete;
   Campaign& operator=(const Campaign&) = delete;
   ~Campaign();
@@ -36,6 +36,7 @@ class Campaign {
   void supervise(Job& job, int number, std::uint64_t seed, bool in_process);
 
   const Arguments& arguments_;
+  std::vector<std::string> prefix_;
   std::vector<Job> jobs_;
   std::atomic<bool> broken_ = false;
 };

@@ -19,7 +19,8 @@ Result blank_result(const runner::Implementation& implementation, const Argument
   const runner::Opening& opening = implementation.opening();
   for (const auto& [flag, value] : {std::pair("--framework", opening.framework),
                                     {"--reduction", opening.reduction},
-                                    {"--device", opening.device}}) {
+                                    {"--device", opening.device},
+                                    {"--isa", opening.isa}}) {
     if (!value.empty()) result.flags.insert(result.flags.end(), {flag, value});
   }
   result.plan = {.command = arguments.command, .criteria = arguments.criteria};

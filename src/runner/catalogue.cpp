@@ -30,9 +30,14 @@ Launch in_python(const std::string& target, Launch launch) {
 Launch in_plugin(const fs::path& library, bool is_bundled, Launch launch) {
   const Opening& opening = launch.opening;
   if (!is_bundled && !fs::exists(library)) throw InputError(fmt::format("{}: no such file", library.string()));
+  // A vendor may need a newer C++ library than the system's, which must be found before this program loads its own.
+  const fs::path own_libraries = fs::path(library).replace_extension(".libs");
+  if (is_bundled && fs::exists(own_libraries)) launch.prefix = {"env", "LD_LIBRARY_PATH=" + own_libraries.string()};
+  launch.command = launch.prefix;
   // The path is an argument, since JSON cannot hold every name that a file can have.
-  launch.command = {program(), "worker", is_bundled ? "bundled" : "user", fs::absolute(library)};
-  launch.opening = {.target = fs::absolute(library), .listing = opening.listing};
+  launch.command.insert(launch.command.end(),
+                        {program(), "worker", is_bundled ? "bundled" : "user", fs::absolute(library)});
+  launch.opening = {.target = fs::absolute(library), .isa = opening.isa, .listing = opening.listing};
   return launch;
 }
 

@@ -20,7 +20,9 @@ class Implementation {
   [[nodiscard]] bool interpreted() const { return launch_.interpreted; }
   [[nodiscard]] const Offer& offer() const { return offer_; }
 
-  /// Each thread that calls it at once gets a worker of its own, unless they are interpreters.
+  [[nodiscard]] int most_workers() const;
+
+  /// Each thread that calls it at once gets a worker of its own, up to the most.
   std::unique_ptr<Kernel> kernel(const Signature& signature);
 
   /// Ends the workers, to free their memory.

@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <iterator>
+#include <sstream>
 
 #include "ulpgate/error.hpp"
 
@@ -23,7 +26,7 @@ Signature signature_of(const ulpgate_kernel& kernel) {
       kernel.run == nullptr) {
     throw InputError("a kernel lacks its size, its op or its function");
   }
-  if ((kernel.flags & ~kKnownFlags) != 0 || kernel.memory != ULPGATE_HOST) {
+  if ((kernel.flags & ~kKnownFlags) != 0 || (kernel.memory != ULPGATE_HOST && kernel.memory != ULPGATE_CUDA)) {
     throw InputError(fmt::format("its {} asks for flags or memory that this release does not have", kernel.op));
   }
   Signature signature = Signature::plain(op_named(kernel.op), *format_coded(kernel.format));
@@ -73,14 +76,15 @@ class Fence {
 /// The tensors point into their own shapes and strides.
 struct TensorView {
   /// `data` is null for a tensor that the call lacks, and `format` for class indices.
-  TensorView(std::byte* data, const Format* format, std::int64_t rows, std::int64_t columns)
+  TensorView(std::byte* data, std::int32_t memory, const Format* format, std::int64_t rows, std::int64_t columns)
       : shape{rows, columns},
         strides{std::max<std::int64_t>(columns, 1), 1},
         tensor{data,         format != nullptr ? format->code : ULPGATE_INT64,
-               ULPGATE_HOST, columns > 0 ? 2 : 1,
+               memory,       columns > 0 ? 2 : 1,
                shape.data(), strides.data()},
-        fence(data, static_cast<std::size_t>(rows * strides[0]) *
-                        (format != nullptr ? format->bytes : sizeof(std::int64_t))) {}
+        fence(memory == ULPGATE_HOST ? data : nullptr, static_cast<std::size_t>(rows * strides[0]) *
+                                                           (format != nullptr ? format->bytes : sizeof(std::int64_t))) {
+  }
   TensorView(const TensorView&) = delete;
   TensorView& operator=(const TensorView&) = delete;
 
@@ -94,7 +98,9 @@ struct TensorView {
 
 }  // namespace
 
-LoadedPlugin::LoadedPlugin(const std::string& path, bool bundled) {
+LoadedPlugin::LoadedPlugin(const Opening& opening, bool bundled) {
+  const std::string& path = opening.target;
+  setenv("ULPGATE_ISA", opening.isa.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is one thread
   void* library = dlopen(path.c_str(), RTLD_NOW);
   if (library == nullptr) {
     std::string_view reason = dlerror();  // NOLINT(concurrency-mt-unsafe): there is one thread
@@ -111,6 +117,9 @@ LoadedPlugin::LoadedPlugin(const std::string& path, bool bundled) {
       throw InputError("ulpgate_plugin_v1 returned no plugin, or one without its size");
     }
     read(*plugin);
+    if (std::ranges::count(kernels_, ULPGATE_CUDA, &ulpgate_kernel::memory) != 0) find_gpu(opening.listing);
+  } catch (const CudaError& error) {
+    offer_.unavailable = fmt::format("it needs a GPU: {}", error.what());
   } catch (const std::exception& error) {
     offer_ = {.error = error.what()};
   }
@@ -119,6 +128,11 @@ LoadedPlugin::LoadedPlugin(const std::string& path, bool bundled) {
 void LoadedPlugin::read(const ulpgate_plugin& plugin) {
   if (plugin.version != nullptr) offer_.version = plugin.version;
   if (plugin.unavailable != nullptr) offer_.unavailable = plugin.unavailable;
+  if (plugin.size >= offsetof(ulpgate_plugin, instruction_sets) + sizeof plugin.instruction_sets) {
+    if (plugin.device != nullptr) offer_.device = plugin.device;
+    std::istringstream names(plugin.instruction_sets != nullptr ? plugin.instruction_sets : "");
+    offer_.instruction_sets.assign(std::istream_iterator<std::string>(names), {});
+  }
   if (plugin.kernel_count == 0 && offer_.unavailable.empty()) throw InputError("it offers no kernel");
   for (const ulpgate_kernel* kernel : std::span(plugin.kernels, plugin.kernel_count)) {
     const Signature signature = signature_of(*kernel);
@@ -131,18 +145,39 @@ void LoadedPlugin::read(const ulpgate_plugin& plugin) {
   }
 }
 
+void LoadedPlugin::find_gpu(bool listing) {
+  offer_.device = "cuda";
+  gpu_ = std::make_unique<CudaDevice>();
+  offer_.device = fmt::format("cuda ({})", gpu_->name());
+  offer_.version += fmt::format("{}driver {}", offer_.version.empty() ? "" : ", ", CudaDevice::driver_version());
+  if (!listing) gpu_->start();
+}
+
 Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
   const auto found = std::ranges::find(offer_.signatures, request.signature);
   if (found == offer_.signatures.end()) return {ULPGATE_UNSUPPORTED, "it no longer offers this op and format"};
-  const Signature& signature = *found;
   const ulpgate_kernel& kernel = *kernels_[static_cast<std::size_t>(found - offer_.signatures.begin())];
+  if (kernel.memory == ULPGATE_HOST) return run(kernel, request, memory);
+  try {
+    // The canaries and the inputs go there and back too, so that the runner sees what was done to them.
+    const std::span staged(memory, request.bytes);
+    Reply reply = run(kernel, request, gpu_->upload(staged));
+    gpu_->download(staged);
+    return reply;
+  } catch (const CudaError& error) {
+    return {ULPGATE_ERROR, fmt::format("on the GPU, {}", error.what()), true};
+  }
+}
 
+Reply LoadedPlugin::run(const ulpgate_kernel& kernel, const Request& request, std::byte* memory) const {
+  const Signature& signature = request.signature;
   const auto rows = static_cast<std::int64_t>(request.rows);
   const auto classes = static_cast<std::int64_t>(request.classes);
   const std::int64_t values = signature.op->shape == Shape::per_class ? classes : 0;
   const bool targets = signature.op->second == Second::target;
   const auto view = [&](Tensor tensor, const Format* format, std::int64_t columns) {
-    return TensorView(request.offsets[tensor] != 0 ? memory + request.offsets[tensor] : nullptr, format, rows, columns);
+    return TensorView(request.offsets[tensor] != 0 ? memory + request.offsets[tensor] : nullptr, kernel.memory, format,
+                      rows, columns);
   };
   const TensorView logits = view(kLogits, signature.format, classes);
   const TensorView second = view(kSecond, targets ? nullptr : signature.format, targets ? 0 : classes);
@@ -150,9 +185,10 @@ Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
   const TensorView value = view(kValueTensor, signature.output_format[kValue], values);
   const TensorView gradient = view(kGradientTensor, signature.output_format[kGradient], classes);
   std::array<char, 1024> message{};
+  void* stream = kernel.memory == ULPGATE_CUDA ? gpu_->stream() : nullptr;
   const ulpgate_call call{
       sizeof(ulpgate_call), kernel.op, logits.get(), second.get(), upstream.get(), value.get(),
-      gradient.get(),       0,         nullptr,      nullptr,      message.data(), message.size() - 1};
+      gradient.get(),       0,         nullptr,      stream,       message.data(), message.size() - 1};
   const std::int32_t status = kernel.run(&call, kernel.context);
   return {status, message.data()};
 }

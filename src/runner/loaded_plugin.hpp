@@ -1,6 +1,9 @@
 // A native plugin in this process.
 #pragma once
 
+#include <memory>
+
+#include "src/runner/cuda_device.hpp"
 #include "src/runner/protocol.hpp"
 
 namespace ulpgate::runner {
@@ -8,7 +11,7 @@ namespace ulpgate::runner {
 class LoadedPlugin {
  public:
   /// What goes wrong is told by the offer. A library of our own that lacks its vendor is unavailable, not an error.
-  LoadedPlugin(const std::string& path, bool bundled);
+  LoadedPlugin(const Opening& opening, bool bundled);
 
   [[nodiscard]] const Offer& offer() const { return offer_; }
 
@@ -17,9 +20,12 @@ class LoadedPlugin {
 
  private:
   void read(const ulpgate_plugin& plugin);
+  void find_gpu(bool listing);
+  [[nodiscard]] Reply run(const ulpgate_kernel& kernel, const Request& request, std::byte* memory) const;
 
   Offer offer_;
   std::vector<const ulpgate_kernel*> kernels_;  ///< one for each signature
+  std::unique_ptr<CudaDevice> gpu_;
 };
 
 }  // namespace ulpgate::runner

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
+
 #include "src/runner/staging.hpp"
 #include "ulpgate/error.hpp"
 
@@ -17,8 +19,8 @@ Signature offered(const Offer& offer, const Op& op, const Format& format) {
 
 }  // namespace
 
-LocalKernel::Loaded LocalKernel::load(const std::string& library) {
-  Loaded loaded{LoadedPlugin(library, false), {}};
+LocalKernel::Loaded LocalKernel::load(const Opening& opening) {
+  Loaded loaded{LoadedPlugin(opening, false), {}};
   std::fegetenv(&loaded.environment);
   std::fesetenv(FE_DFL_ENV);
   return loaded;
@@ -32,6 +34,7 @@ void LocalKernel::run_into(const Batch& batch, Patience /*patience*/, Outcome& o
     const Staging staging(memory_.data(), signature(), batch, blank);
     std::fesetenv(&loaded_.environment);
     const Reply reply = loaded_.plugin.call(staging.request(), memory_.data());
+    if (reply.fatal) std::abort();
     std::fegetenv(&loaded_.environment);
     std::fesetenv(FE_DFL_ENV);
     staging.collect(reply, outcome);

@@ -13,8 +13,7 @@ namespace ulpgate::runner {
 class LocalKernel : public Kernel {
  public:
   /// Throws InputError if the library does not offer this op and format.
-  LocalKernel(const std::string& library, const Op& op, const Format& format)
-      : LocalKernel(load(library), op, format) {}
+  LocalKernel(const Opening& opening, const Op& op, const Format& format) : LocalKernel(load(opening), op, format) {}
 
   void run_into(const Batch& batch, Patience patience, Outcome& outcome) override;
 
@@ -24,7 +23,7 @@ class LocalKernel : public Kernel {
     std::fenv_t environment;  ///< a kernel may flush subnormals from its loading on, and the judge must not
   };
 
-  static Loaded load(const std::string& library);
+  static Loaded load(const Opening& opening);
   LocalKernel(Loaded loaded, const Op& op, const Format& format);
 
   Loaded loaded_;

@@ -33,11 +33,11 @@ static void from_json(const nlohmann::json& json, Signature& signature) {
 
 namespace runner {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opening, target, ops, dtypes, framework, reduction, device, listing, in_process)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offer, error, unavailable, version, device, replacements, signatures,
-                                                remarks, untried)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, signature, rows, classes, offsets)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, message)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opening, target, ops, dtypes, framework, reduction, device, isa, listing, in_process)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offer, error, unavailable, version, device, instruction_sets,
+                                                replacements, signatures, remarks, untried)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, signature, rows, classes, offsets, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, message, fatal)
 
 namespace {
 

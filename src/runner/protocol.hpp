@@ -29,6 +29,7 @@ struct Opening {
   std::string framework;
   std::string reduction;
   std::string device;
+  std::string isa;
   bool listing = false;     ///< no call will follow, so nothing heavy need be loaded
   bool in_process = false;  ///< the worker is the user's own process, and options are Python's keywords
 };
@@ -38,10 +39,13 @@ struct Offer {
   std::string unavailable;  ///< why it cannot run on this machine
   std::string version;
   std::string device = "cpu";
+  std::vector<std::string> instruction_sets;        ///< the code paths that the user may choose from
   std::map<std::string, std::string> replacements;  ///< by op: a mended function to call instead
   std::vector<Signature> signatures;
   std::vector<std::string> remarks;  ///< why a format that was tried is not offered
   bool untried = false;              ///< the signatures are guesses until the function has been called
+
+  [[nodiscard]] bool on_gpu() const { return device.starts_with("cuda"); }
 };
 
 /// Asks for a few mild calls, to learn what a function returns. It is apart from loading since it may crash or hang.
@@ -58,11 +62,13 @@ struct Request {
   std::size_t rows = 0;
   std::size_t classes = 0;
   std::array<std::size_t, kTensors> offsets{};  ///< 0 for a tensor that the call lacks
+  std::size_t bytes = 0;                        ///< to the end of the last guard
 };
 
 struct Reply {
   int status = ULPGATE_OK;
   std::string message;
+  bool fatal = false;  ///< the worker is of no more use, as after an illegal access on a GPU
 };
 
 std::string encode(const Opening& opening);

@@ -39,10 +39,11 @@ void forbid_core_dumps() {
 void serve_plugin(const std::string& library, bool bundled) {
   forbid_core_dumps();
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> socket(fdopen(kSocketDescriptor, "r"), std::fclose);
-  const std::optional<Opening> opening = socket ? receive<Opening>(socket.get()) : std::nullopt;
+  std::optional<Opening> opening = socket ? receive<Opening>(socket.get()) : std::nullopt;
   if (!opening) throw InputError("the worker command is for ulpgate's own use");
   const SharedMemory memory{Descriptor(kMemoryDescriptor)};
-  const LoadedPlugin plugin(library, bundled);
+  opening->target = library;
+  const LoadedPlugin plugin(*opening, bundled);
   send(plugin.offer());
   while (const std::optional<Request> request = receive<Request>(socket.get()))
     send(plugin.call(*request, memory.data()));

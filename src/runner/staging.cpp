@@ -60,6 +60,7 @@ Staging::Staging(std::byte* memory, const Signature& signature, const Batch& bat
 Request Staging::request() const {
   Request request{signature_, batch_.rows, batch_.classes};
   std::ranges::transform(places_, request.offsets.begin(), &Place::offset);
+  for (const Place& place : places_) request.bytes = std::max(request.bytes, place.end() + kGuardBytes);
   return request;
 }
 
@@ -114,6 +115,7 @@ void Staging::collect(const Reply& reply, Outcome& outcome) const {
   outcome.output = kValue;
   if (reply.status != ULPGATE_OK) {
     outcome.ending = reply.status == ULPGATE_UNSUPPORTED ? Ending::unsupported : Ending::raised;
+    if (reply.fatal) outcome.ending = Ending::died;
     outcome.detail = reply.message.empty() ? "it gave no reason" : reply.message;
     return;
   }

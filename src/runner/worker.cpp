@@ -29,7 +29,9 @@ Offer Worker::open() {
   }
   const Answer answer = process_->ask(encode(launch_.opening), std::max(launch_.timeout, kOpeningSeconds));
   if (answer.kind != Answer::answered) return {.error = "it could not be loaded: " + answer.text};
-  return decode<Offer>(answer.text).value_or(Offer{.error = "its worker's first answer is unreadable"});
+  Offer offer = decode<Offer>(answer.text).value_or(Offer{.error = "its worker's first answer is unreadable"});
+  on_gpu_ = offer.on_gpu();
+  return offer;
 }
 
 std::optional<Offer> Worker::try_out() {
@@ -50,6 +52,7 @@ void Worker::call(const Signature& signature, const Batch& batch, double seconds
   const Staging staging(memory_->data(), signature, batch, blank);
   const Answer answer = process_->ask(encode(staging.request()), seconds);
   const std::optional<Reply> reply = answer.kind == Answer::answered ? decode<Reply>(answer.text) : std::nullopt;
+  if (reply && reply->fatal) process_.reset();
   if (reply) return staging.collect(*reply, outcome);
   outcome.ending = answer.kind == Answer::hung ? Ending::hung : Ending::died;
   outcome.detail = answer.kind == Answer::answered ? "it wrote to a file descriptor that is not its own" : answer.text;
@@ -58,7 +61,7 @@ void Worker::call(const Signature& signature, const Batch& batch, double seconds
 }
 
 void Worker::run(const Signature& signature, const Batch& batch, Kernel::Patience patience, Outcome& outcome) {
-  const double brief = std::min(launch_.timeout, launch_.interpreted ? 1 : 0.2);
+  const double brief = std::min(launch_.timeout, launch_.interpreted || on_gpu_ ? 1 : 0.2);
   const double seconds = patience == Kernel::Patience::brief ? brief : launch_.timeout;
   call_with_blanks(outcome, [&](std::uint16_t blank) { call(signature, batch, seconds, blank, outcome); });
 }

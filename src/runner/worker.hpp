@@ -14,6 +14,7 @@ namespace ulpgate::runner {
 /// How to reach an implementation.
 struct Launch {
   std::vector<std::string> command;
+  std::vector<std::string> prefix;  ///< how the command begins, and must for any process that loads the plugin
   Opening opening;
   /// In place of a command: the socket and shared memory of a worker that started us.
   std::optional<std::pair<int, int>> attached;
@@ -41,6 +42,7 @@ class Worker {
   const Launch& launch_;
   std::unique_ptr<SharedMemory> memory_;
   std::unique_ptr<Process> process_;
+  bool on_gpu_ = false;
 };
 
 }  // namespace ulpgate::runner

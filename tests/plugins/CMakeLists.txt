@@ -1,10 +1,7 @@
 # The libraries that the tests of the command line load.
 function(ulpgate_test_plugin source)
   cmake_path(GET source STEM name)
-  add_library(test-plugin-${name} MODULE ${source})
-  target_link_libraries(test-plugin-${name} PRIVATE headers ${ARGN})
-  set_target_properties(test-plugin-${name} PROPERTIES
-    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins)
+  ulpgate_plugin(${name} test-plugins ${source} ${ARGN})
 endfunction()
 
 ulpgate_test_plugin(${PROJECT_SOURCE_DIR}/examples/my_cross_entropy.cpp)
@@ -16,8 +13,17 @@ ulpgate_test_plugin(unruly.cpp)
 
 file(GLOB zoo CONFIGURE_DEPENDS ../zoo/*.cpp)
 ulpgate_test_plugin(../zoo/zoo.hpp)
-target_sources(test-plugin-zoo PRIVATE ${zoo})
-target_include_directories(test-plugin-zoo PRIVATE ${PROJECT_SOURCE_DIR})
+target_sources(plugin-zoo PRIVATE ${zoo})
+
+foreach(source unruly_gpu.cu ${PROJECT_SOURCE_DIR}/examples/my_softmax.cu)
+  if(HAS_CUDA)
+    ulpgate_test_plugin(${source})
+  endif()
+  if(TARGET cuda-emulation)
+    ulpgate_emulated_source(emulated ${source})
+    ulpgate_test_plugin(${emulated} cuda-emulation)
+  endif()
+endforeach()
 
 if(TARGET plugin-onednn)
   ulpgate_test_plugin(onednn_direct.c ${DNNL_LIBRARY})

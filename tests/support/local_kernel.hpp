@@ -7,7 +7,7 @@ namespace ulpgate::testing {
 
 struct LocalKernel : runner::LocalKernel {
   LocalKernel(const std::string& name, const Op& op, const Format& format)
-      : runner::LocalKernel(ULPGATE_PLUGINS "/" + name + ".so", op, format) {}
+      : runner::LocalKernel({.target = ULPGATE_PLUGINS "/" + name + ".so"}, op, format) {}
 };
 
 }  // namespace ulpgate::testing

@@ -104,7 +104,8 @@ ExitStatus fuzz(const Arguments& arguments) {
     for (const fs::path& place : {corpus, corpus.parent_path()}) require_writable(place / "entry");
     result.plan.seed = arguments.seed.value_or(std::random_device()());
     stop_on_signals();
-    Campaign campaign(arguments, result.plan.seed, !implementation->interpreted());
+    const int jobs = arguments.fuzzing.jobs.value_or(implementation->offer().on_gpu() ? 1 : arguments.threads);
+    Campaign campaign(arguments, jobs, result.plan.seed, !implementation->interpreted());
     const double seconds = wait_for_the_end(campaign, arguments, reports::subject_of(result));
     if (interrupted) std::fputs("Confirming what was found. Ctrl-C again quits at once.\n", stderr);
     result.cut_short = campaign.stop();

@@ -11,8 +11,8 @@ ExitStatus list(const Arguments& arguments) {
     const std::string name(entry.name);
     const runner::Launch launch = runner::locate(name, {.opening = {.listing = true}});
     const runner::Offer offer = runner::Worker(launch).open();
-    listings.push_back(
-        {name, std::string(entry.summary), offer.version, offer.unavailable + offer.error, offer.signatures});
+    listings.push_back({name, std::string(entry.summary), offer.version, offer.unavailable + offer.error,
+                        offer.signatures, offer.instruction_sets});
     publisher.text(reports::listing_text(listings.back()));
   }
   publisher.json(reports::listings_json(listings));

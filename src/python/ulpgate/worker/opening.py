@@ -19,6 +19,7 @@ class Opening:
     framework: str
     reduction: str
     device: str
+    isa: str
     listing: bool
     in_process: bool
     known_ops: list[dict[str, Any]]

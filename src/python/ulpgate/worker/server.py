@@ -41,13 +41,19 @@ def serve(channel: Channel, memory_descriptor: int, function: Any = None) -> Non
                     if "trial" in message:
                         answer = session.tried_offer()
                     else:
-                        session.call(**message)
-                        answer = {"status": _OK, "message": ""}
+                        session.call(message["signature"], message["rows"], message["classes"], message["offsets"])
+                        answer = _reply(_OK, "")
                 except Unsupported as error:
-                    answer = {"status": _UNSUPPORTED, "message": str(error)}
+                    answer = _reply(_UNSUPPORTED, str(error))
                 except (Exception, SystemExit) as error:
-                    answer = _obstacle(error) if "trial" in message else {"status": _ERROR, "message": shown(error, 2)}
+                    answer = (
+                        _obstacle(error) if "trial" in message else _reply(_ERROR, shown(error, 2), session.is_spoilt())
+                    )
             channel.answer(answer)
+
+
+def _reply(status: int, message: str, fatal: bool = False) -> Message:
+    return {"status": status, "message": message, "fatal": fatal}
 
 
 def _obstacle(error: BaseException) -> Message:
@@ -56,4 +62,8 @@ def _obstacle(error: BaseException) -> Message:
 
 def _listing(name: str) -> Message:
     vendor = VENDORS[name]
-    return {"version": vendor.version(), "signatures": [signature(op, x) for op in vendor.ops for x in vendor.formats]}
+    return {
+        "version": vendor.version(),
+        "instruction_sets": vendor.instruction_sets.on_this_machine(),
+        "signatures": [signature(op, x) for op in vendor.ops for x in vendor.formats],
+    }

@@ -26,6 +26,7 @@ class Session:
         return {
             "version": subject.version,
             "device": subject.framework.device,
+            "instruction_sets": subject.instruction_sets,
             "replacements": subject.replacements(),
             "signatures": [
                 signature(*pair, reduction=self._opening.reduction or "none", **details) for pair in self._pairs
@@ -41,6 +42,9 @@ class Session:
         rest = [entry for entry in offer["signatures"] if (entry["op"], entry["dtype"]) not in asked]
         tried = try_out(self._subject, self._opening, asked)
         return {**offer, **tried, "signatures": tried["signatures"] + rest, "untried": False}
+
+    def is_spoilt(self) -> bool:
+        return self._subject.framework.is_spoilt()
 
     def call(self, signature: Message, rows: int, classes: int, offsets: list[int]) -> None:
         op = self._ops[signature["op"]]

@@ -1,9 +1,10 @@
 """The code under test: a function for each op, and the framework that calls them."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .detection import framework_of
@@ -11,7 +12,7 @@ from .errors import RefusedError, UnavailableError, shown
 from .frameworks import Framework, framework_named
 from .loading import load
 from .opening import Opening
-from .vendors import FORMATS, VENDORS
+from .vendors import FORMATS, VENDORS, Vendor
 
 # The drop-in function for each op that has one.
 _DROP_INS = {
@@ -31,6 +32,7 @@ class Subject:
     formats: tuple[str, ...]
     version: str
     is_users: bool = True
+    instruction_sets: list[str] = field(default_factory=list)
 
     def replacements(self) -> dict[str, str]:
         modules = self.framework.drop_ins
@@ -43,12 +45,7 @@ def open_subject(opening: Opening, function: Any = None) -> Subject:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise RefusedError(f"the device must be cpu, cuda or cuda:N, not '{device}'")
     if function is None and (vendor := VENDORS.get(opening.target)):
-        version = vendor.version()
-        framework = framework_named(vendor.framework, device)
-        try:
-            return Subject(framework, vendor.functions(), vendor.formats, version, is_users=False)
-        except ImportError as error:
-            raise UnavailableError(f"it cannot be imported: {error}") from error
+        return _open_vendor(vendor, opening)
 
     function, home = load(opening.target) if function is None else (function, None)
     if not callable(function):
@@ -67,6 +64,33 @@ def open_subject(opening: Opening, function: Any = None) -> Subject:
         raise RefusedError(f"it is a class that needs arguments, so name an instance:\n{shown(error)}") from error
     _require_arguments(function, opening)
     return Subject(framework, {opening.ops[0]: function}, FORMATS, framework.version)
+
+
+def _open_vendor(vendor: Vendor, opening: Opening) -> Subject:
+    version = vendor.version()
+    vendor.instruction_sets.choose(opening.isa)
+    try:
+        if "triton" in vendor.packages:
+            framework = _framework_for_triton(opening.device)
+        else:
+            framework = framework_named(vendor.framework, opening.device or "cpu")
+        functions = vendor.functions()
+    except ImportError as error:
+        raise UnavailableError(f"it cannot be imported: {error}") from error
+    choices = vendor.instruction_sets.on_this_machine() if framework.device == "cpu" else []
+    return Subject(framework, functions, vendor.formats, version, False, choices)
+
+
+def _framework_for_triton(device: str) -> Framework:
+    """Triton's kernels go to a GPU if there is one, and else to its interpreter."""
+    import torch
+
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    framework = framework_named("torch", device)
+    os.environ["TRITON_INTERPRET"] = str(int(device == "cpu"))
+    if device == "cpu":
+        framework.device = "cpu (Triton's interpreter)"
+    return framework
 
 
 def _require_arguments(function: Callable[..., Any], opening: Opening) -> None:

@@ -26,6 +26,10 @@ class Framework(ABC):
         prepared: Callable[..., Any] = function() if isinstance(function, type) else function
         return prepared
 
+    def is_spoilt(self) -> bool:
+        """Whether the last exception has left the device unusable until the process is replaced."""
+        return False
+
     @abstractmethod
     def call(
         self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None

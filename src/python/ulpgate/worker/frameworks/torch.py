@@ -43,6 +43,14 @@ class Adapter(Framework):
             function = function.apply
         return super().prepare(function)
 
+    def is_spoilt(self) -> bool:
+        try:
+            if self._device.type == "cuda":
+                torch.cuda.synchronize(self._device)
+        except RuntimeError:
+            return True
+        return False
+
     def call(
         self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:

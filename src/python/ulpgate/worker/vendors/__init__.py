@@ -3,10 +3,11 @@
 import importlib
 import importlib.metadata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import require
+from ..instruction_sets import ATEN, XLA, InstructionSets
 
 FORMATS = ("fp64", "fp32", "bf16", "fp16")
 _SOFTMAXES = ("softmax", "log_softmax", "logsumexp")
@@ -22,6 +23,7 @@ class Vendor:
     packages: tuple[str, ...]  # the first is the one under test
     ops: tuple[str, ...]
     formats: tuple[str, ...] = FORMATS
+    instruction_sets: InstructionSets = field(default_factory=InstructionSets)
 
     def version(self) -> str:
         for package in self.packages:
@@ -42,10 +44,13 @@ def _version_of(package: str) -> str:
 
 
 VENDORS = {
-    "torch": Vendor("torch", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence")),
-    "torch-compile": Vendor("torch_compile", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence")),
-    "jax": Vendor("jax", "jax", ("jax",), _SOFTMAXES),
-    "optax": Vendor("optax", "jax", ("optax", "jax"), (*_LOSSES, "kl_divergence")),
+    "torch": Vendor("torch", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence"), FORMATS, ATEN),
+    "torch-compile": Vendor(
+        "torch_compile", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence"), FORMATS, ATEN
+    ),
+    "jax": Vendor("jax", "jax", ("jax",), _SOFTMAXES, FORMATS, XLA),
+    "optax": Vendor("optax", "jax", ("optax", "jax"), (*_LOSSES, "kl_divergence"), FORMATS, XLA),
+    "liger": Vendor("liger", "torch", ("liger_kernel", "triton", "torch"), ("softmax", "cross_entropy"), FORMATS[1:]),
     "tensorflow": Vendor("tensorflow", "tensorflow", ("tensorflow",), (*_SOFTMAXES, *_LOSSES)),
     "scipy": Vendor("scipy", "numpy", ("scipy",), _SOFTMAXES),
     # Its CPU provider has no bf16.

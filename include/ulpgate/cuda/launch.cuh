@@ -1,0 +1,92 @@
+// Chooses a team for the rows' width, and starts the kernel.
+#pragma once
+
+#include <algorithm>
+
+#include "row.cuh"
+
+namespace ulpgate::cuda::detail {
+
+template <class T, class Op>
+__global__ void __launch_bounds__(kMostThreads) each_row(Tensors<T> tensors, Shape shape, Op op) {
+  const Team team(shape);
+  if (team.number() >= tensors.rows) return;                       // only spare warps
+  if constexpr (!Op::kValueForEachClass) tensors.value = nullptr;  // so that the compiler knows
+  Row<T, Op::kSecond> row(tensors, shape, team);
+  op(row, team.number());
+}
+
+/// What a GPU offers to this kernel.
+struct Room {
+  int blocks = 1;                ///< in a cluster
+  int shared_bytes = 40 * 1024;  ///< for one block
+};
+
+#ifndef ULPGATE_TUNE
+inline constexpr int kPacksForEachThread = 8;
+/// A block's share of a row. With several blocks on a multiprocessor, one loads while another computes.
+inline constexpr int kSliceBytes = 32 * 1024;
+inline constexpr int kClusterBlocks = 8;
+#endif
+
+inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
+  const std::int64_t bytes = packs * inputs * 16;
+  int blocks = 1;
+  while (blocks < room.blocks && bytes > std::int64_t{blocks} * kSliceBytes) blocks *= 2;
+  int threads = kWarp;
+  while (threads < kMostThreads && packs * inputs > std::int64_t{blocks} * threads * kPacksForEachThread * 3 / 2)
+    threads *= 2;
+  Shape shape{blocks * threads == kWarp ? 4 * kWarp : threads, 0, 0};
+  while (shape.team() < blocks * threads) ++shape.team_log2;
+  shape.kept = static_cast<int>(std::min<std::int64_t>((packs + shape.team() - 1) / shape.team(),
+                                                       room.shared_bytes / (shape.threads * inputs * 16)));
+  return shape;
+}
+
+template <class Kernel>
+cudaError_t find_room(Kernel kernel, Room& room) {
+  int device = 0;
+  cudaFuncAttributes attributes{};
+  cudaError_t status = cudaGetDevice(&device);
+  if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, kernel);
+  if (status == cudaSuccess)
+    status = cudaDeviceGetAttribute(&room.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  if (status != cudaSuccess) return status;
+  room.shared_bytes -= static_cast<int>(attributes.sharedSizeBytes);
+  // It goes by the code and not by the GPU: what was compiled for an older one has no clusters.
+  if (attributes.ptxVersion >= 90) room.blocks = kClusterBlocks;
+#ifdef ULPGATE_TUNE
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+#endif
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room.shared_bytes);
+}
+
+template <class T, class Op>
+cudaError_t launch(const Tensors<T>& tensors, const Op& op, cudaStream_t stream) {
+  if (tensors.rows < 0 || tensors.classes < 1) return cudaErrorInvalidValue;
+  if (tensors.rows == 0) return cudaSuccess;
+  constexpr int kSize = kPackSize<T>;
+  const bool rows_aligned = reinterpret_cast<std::uintptr_t>(tensors.logits) % 16 == 0 && tensors.classes % kSize == 0;
+  const std::int64_t packs = (tensors.classes + (rows_aligned ? 0 : 2 * (kSize - 1))) / kSize;
+  const int inputs = tensors.second != nullptr ? 2 : 1;
+  Room room;
+  if (packs * inputs * 16 > kSliceBytes) {
+    if (const cudaError_t status = find_room(each_row<T, Op>, room); status != cudaSuccess) return status;
+  }
+  const Shape shape = shape_for(packs, inputs, room);
+  const std::int64_t blocks = (tensors.rows * shape.team() + shape.threads - 1) / shape.threads;
+  if (blocks > INT32_MAX) return cudaErrorInvalidValue;  // 2^33 of the shortest rows
+
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {static_cast<unsigned>(shape.team() / shape.threads), 1, 1};
+  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(blocks)),
+                                  dim3(static_cast<unsigned>(shape.threads)),
+                                  sizeof(uint4) * shape.kept * shape.threads * inputs,
+                                  stream,
+                                  &cluster,
+                                  shape.team() > shape.threads ? 1U : 0U};
+  return cudaLaunchKernelEx(&config, each_row<T, Op>, tensors, shape, op);
+}
+
+}  // namespace ulpgate::cuda::detail

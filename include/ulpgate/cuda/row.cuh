@@ -1,0 +1,184 @@
+// One thread's share of a row. It is read from global memory once and kept in shared memory, as far as that has room.
+#pragma once
+
+#include <cuda_pipeline_primitives.h>
+
+#include "team.cuh"
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-redundant-declaration)
+extern __shared__ uint4 ulpgate_shared_memory[];
+
+namespace ulpgate::cuda::detail {
+
+/// What stands beside the logits.
+enum class Second : std::uint8_t { none, weights, teacher };
+
+/// An output that is null is left out.
+template <class T>
+struct Tensors {
+  const T* logits;
+  const T* second;
+  T* value;  ///< if it has a number for each class
+  T* gradient;
+  std::int64_t rows;
+  std::int64_t classes;
+};
+
+/// The numbers outside the row, and a class that is skipped, read as masked: a logit of -inf and a weight of 0.
+template <class T, Second kSecond>
+class Row {
+ public:
+  using R = Real<T>;
+  static constexpr int kSize = kPackSize<T>;
+  static constexpr std::int64_t kNone = -kSize - 1;
+
+  __device__ Row(const Tensors<T>& all, const Shape& shape, const Team& team) : team_(team), log2_(shape.team_log2) {
+    const std::int64_t offset = team.number() * all.classes;
+    const auto of_row = [&](auto* tensor) { return tensor != nullptr ? tensor + offset : nullptr; };
+    own_ = {all.logits + offset, of_row(all.second), of_row(all.value), of_row(all.gradient), 1, all.classes};
+    // Packs lie on multiples of 16 bytes, so the first may begin before the row does.
+    const int lead = misalignment(own_.logits);
+    const auto agrees = [&](const T* other) { return other == nullptr || misalignment(other) == lead; };
+    start_ = team.rank() * kSize - lead;
+    count_ = packs_starting_before(own_.classes);
+    if (agrees(own_.second) && agrees(own_.value) && agrees(own_.gradient))
+      whole_ = packs_starting_before(own_.classes - kSize + 1);
+    kept_ = count_ < shape.kept ? count_ : shape.kept;
+    second_shelf_ = shape.kept;
+
+    for (int i = 0; i < kept_; ++i) {
+      keep(shelf(i), own_.logits, i, -INFINITY);
+      if (has_second()) keep(shelf(second_shelf_ + i), own_.second, i, second_filler());
+    }
+    __pipeline_commit();
+    team_.assemble();
+    __pipeline_wait_prior(0);  // no barrier: a thread reads only what it has kept itself
+  }
+
+  [[nodiscard]] __device__ bool leads() const { return team_.rank() == 0; }
+  [[nodiscard]] __device__ bool has(std::int64_t k) const { return k >= 0 && k < own_.classes; }
+  [[nodiscard]] __device__ R logit(std::int64_t k) const { return has(k) ? widen(own_.logits[k]) : R{NAN}; }
+  [[nodiscard]] __device__ R second(std::int64_t k) const { return has_second() ? widen(own_.second[k]) : R{0}; }
+  [[nodiscard]] __device__ std::int64_t start_of(int i) const { return start_ + (std::int64_t{i} << log2_) * kSize; }
+
+  /// Calls `visit(i, logits, second)` for each of this thread's packs.
+  template <class Visit>
+  __device__ void each_pack(Visit visit, std::int64_t skipped = kNone) const {
+    const int special = pack_holding(skipped);
+    for (int i = 0; i < count_; ++i) {
+      uint4 logits;
+      uint4 second{};
+      if (i < kept_ && i != special) {
+        logits = *shelf(i);
+        if (has_second()) second = *shelf(second_shelf_ + i);
+      } else {
+        logits = fetch(own_.logits, i, i == special, skipped, -INFINITY);
+        if (has_second()) second = fetch(own_.second, i, i == special, skipped, second_filler());
+      }
+      visit(i, unpack<T>(logits), unpack<T>(second));
+    }
+  }
+
+  [[nodiscard]] __device__ Pack<T> logits_of(int i) const {
+    return unpack<T>(i < kept_ ? *shelf(i) : gather(own_.logits, own_.classes, start_of(i), kNone, -INFINITY));
+  }
+
+  template <class Value, class Merge>
+  __device__ Value reduce(const Value& value, Merge merge) {
+    return team_.reduce(value, merge);
+  }
+
+  /// The totals, over all classes but one, of the `kCount` numbers that `terms(logit, second)` returns.
+  template <int kCount, class Terms>
+  __device__ Array<R, kCount> sum_without(std::int64_t skipped, Terms terms) {
+    using Sums = Array<R, kCount>;
+    const auto add = [](Sums a, const Sums& b) {
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) a[k] += b[k];
+      return a;
+    };
+    Sums sums{};
+    each_pack(
+        [&](int /*i*/, const Pack<T>& logits, const Pack<T>& second) {
+#pragma unroll
+          for (int k = 0; k < kSize; ++k) sums = add(sums, terms(logits[k], second[k]));
+        },
+        skipped);
+    return reduce(sums, add);
+  }
+
+  /// Writes the value and the gradient that `entries(logit, second)` returns for each class.
+  template <class Entries>
+  __device__ void write(Entries entries) const {
+    each_pack([&](int i, const Pack<T>& logits, const Pack<T>& second) {
+      Pack<T> value;
+      Pack<T> gradient;
+#pragma unroll
+      for (int k = 0; k < kSize; ++k) {
+        const Array<R, 2> both = entries(logits[k], second[k]);
+        value[k] = both[0];
+        gradient[k] = both[1];
+      }
+      if (own_.value != nullptr) store(own_.value, i, value);
+      if (own_.gradient != nullptr) store(own_.gradient, i, gradient);
+    });
+  }
+
+  /// After `write`. The thread that wrote the entry replaces it, so the two stores keep their order.
+  __device__ void replace_gradient(std::int64_t k, R entry) const {
+    if (own_.gradient != nullptr && pack_holding(k) >= 0) own_.gradient[k] = narrow<T>(entry);
+  }
+
+ private:
+  [[nodiscard]] __device__ bool has_second() const { return kSecond != Second::none && own_.second != nullptr; }
+  __device__ static R second_filler() { return kSecond == Second::teacher ? -INFINITY : 0; }
+  __device__ static uint4* shelf(int i) { return ulpgate_shared_memory + i * blockDim.x + threadIdx.x; }
+
+  __device__ static int misalignment(const T* row) {
+    return static_cast<int>(reinterpret_cast<std::uintptr_t>(row) % 16 / sizeof(T));
+  }
+
+  [[nodiscard]] __device__ int packs_starting_before(std::int64_t end) const {
+    return end > start_ ? static_cast<int>(static_cast<std::uint64_t>(end - start_ - 1) / kSize >> log2_) + 1 : 0;
+  }
+
+  /// -1 if it is none of this thread's.
+  [[nodiscard]] __device__ int pack_holding(std::int64_t k) const {
+    const int i = packs_starting_before(k + 1) - 1;
+    return has(k) && i >= 0 && k < start_of(i) + kSize ? i : -1;
+  }
+
+  [[nodiscard]] __device__ bool is_whole(int i) const { return i < whole_ && (i > 0 || start_ >= 0); }
+
+  __device__ void keep(uint4* place, const T* row, int i, R filler) const {
+    if (is_whole(i)) {
+      __pipeline_memcpy_async(place, row + start_of(i), sizeof(uint4));
+    } else {
+      *place = gather(row, own_.classes, start_of(i), kNone, filler);
+    }
+  }
+
+  __device__ uint4 fetch(const T* row, int i, bool skips, std::int64_t skipped, R filler) const {
+    if (is_whole(i) && !skips) return *reinterpret_cast<const uint4*>(row + start_of(i));
+    return gather(row, own_.classes, start_of(i), skipped, filler);
+  }
+
+  __device__ void store(T* row, int i, const Pack<T>& pack) const {
+    if (is_whole(i)) {
+      __stwb(reinterpret_cast<uint4*>(row + start_of(i)), repack<T>(pack));
+    } else {
+      scatter(row, own_.classes, start_of(i), repack<T>(pack));
+    }
+  }
+
+  Team team_;
+  int log2_;
+  Tensors<T> own_{};
+  int start_ = 0;  ///< the class at which this thread's first pack begins
+  int count_ = 0;  ///< of this thread's packs
+  int whole_ = 0;  ///< how many of them end inside the row, if they can be moved as vectors
+  int kept_ = 0;
+  int second_shelf_ = 0;
+};
+
+}  // namespace ulpgate::cuda::detail

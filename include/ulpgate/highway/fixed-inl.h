@@ -1,0 +1,230 @@
+// The functions of ulpgate/fixed.hpp for float and double, on Highway's fixed-size vectors. This folder stands alone:
+// copy it. Highway includes this file once for each instruction set.
+//
+// Each op makes three passes: find the top, sum over the other classes, write. One class is spared from the sums: the
+// top one, or the target. Its gradient then comes from the others' totals, and log1p sees their small total.
+#if defined(ULPGATE_HIGHWAY_FIXED) == defined(HWY_TARGET_TOGGLE)
+#ifdef ULPGATE_HIGHWAY_FIXED
+#undef ULPGATE_HIGHWAY_FIXED
+#else
+#define ULPGATE_HIGHWAY_FIXED
+#endif
+
+#include "vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ulpgate::highway::HWY_NAMESPACE {
+namespace detail {
+
+template <class R>
+class Distribution {
+ public:
+  /// The terms exp(logit - shift) wait in `scratch` between the passes. If it is empty they are computed twice.
+  Distribution(std::span<const R> logits, std::span<R> scratch)
+      : top(top_of(logits)),
+        // With an infinite maximum, subtracting 0 leaves logsumexp right.
+        shift(std::isinf(logits[top]) ? 0 : logits[top]),
+        logits_(logits.data()),
+        scratch_(scratch.empty() ? nullptr : scratch.data()) {}
+
+  [[nodiscard]] HWY_INLINE Vector<R> logits(auto at) const { return at.load(logits_, kMasked<R>); }
+  [[nodiscard]] HWY_INLINE Vector<R> shifted(auto at) const { return logits(at) - all(shift); }
+
+  [[nodiscard]] HWY_INLINE Vector<R> new_terms(auto at) const {
+    const Vector<R> terms = exponential(shifted(at));
+    if (scratch_ != nullptr) at.store(terms, scratch_);
+    return terms;
+  }
+
+  /// `others` holds the sums of the new terms, which were made without the class `spared`.
+  HWY_INLINE void normalise(Vector<R> others, std::size_t spared) {
+    const R total = total_of(others);
+    const R term = logits_[spared] == shift ? 1 : std::exp(logits_[spared] - shift);
+    if (scratch_ != nullptr) scratch_[spared] = term;
+    inverse = 1 / (total + term);
+    rest = total * inverse;
+    // Unless the spared term is the top's 1, that 1 is among the others, and the logarithm is not small.
+    log_sum = std::log1p(term == 1 ? total : total - 1 + term);
+  }
+
+  [[nodiscard]] HWY_INLINE Vector<R> terms(auto at) const {
+    return scratch_ != nullptr ? at.load(scratch_, 0) : exponential(shifted(at));
+  }
+  [[nodiscard]] HWY_INLINE Vector<R> minus_log(auto at) const { return all(log_sum) - shifted(at); }
+
+  std::size_t top;
+  R shift;
+  R inverse = 0;
+  R rest = 0;  ///< 1 less the spared class's probability
+  R log_sum = 0;
+
+ private:
+  const R* logits_;
+  R* scratch_;
+};
+
+template <class R>
+HWY_INLINE void normalise(Distribution<R>& q, std::size_t classes, std::size_t spared) {
+  Vector<R> others = all(R{0});
+  each_vector<R>(classes, spared, [&](auto at) HWY_ATTR { others += q.new_terms(at); });
+  q.normalise(others, spared);
+}
+
+template <class R, class Entries>
+HWY_INLINE void write(std::span<R> output, Entries entries) {
+  each_vector<R>(output.size(), kNoClass, [&](auto at) HWY_ATTR { at.store(entries(at), output.data()); });
+}
+
+template <class R>
+HWY_INLINE void write_scaled_terms(std::span<R> output, const Distribution<R>& q, R scale) {
+  write(output, [&](auto at) HWY_ATTR { return q.terms(at) * all(scale); });
+}
+
+/// Near the teacher, q = p exp(gap) / (1 + moved) with moved = sum(p expm1(gap)). So q - p is
+/// p (expm1(gap) - moved) / (1 + moved) and log(p / q) is log1p(moved) - gap, whose terms all vanish with the gaps.
+template <bool kDivergence, bool kNear, class R>
+R distil(std::span<const R> student, std::span<const R> teacher, R upstream, std::span<R> gradient) {
+  Distribution<R> q(student, {});
+  Distribution<R> p(teacher, gradient);
+  const auto gaps = [&, top_gap = student[q.top] - teacher[q.top]](auto at) HWY_ATTR {
+    return hn::IfThenZeroElse(q.logits(at) == p.logits(at), q.logits(at) - p.logits(at)) - all(top_gap);
+  };
+  Vector<R> q_others = all(R{0});
+  Vector<R> p_others = q_others;
+  Vector<R> moves = q_others;
+  each_vector<R>(student.size(), q.top, [&](auto at) HWY_ATTR {
+    const Vector<R> terms = p.new_terms(at);
+    p_others += terms;
+    if constexpr (!kNear || !kDivergence) q_others += q.new_terms(at);
+    if constexpr (kNear) moves = hn::MulAdd(terms, small_expm1(gaps(at)), moves);
+  });
+  q.normalise(q_others, q.top);
+  p.normalise(p_others, q.top);
+  const R moved = total_of(moves) * p.inverse;
+  const R scale = upstream / (1 + moved);
+  Vector<R> losses = all(R{0});
+  each_vector<R>(student.size(), kNoClass, [&](auto at) HWY_ATTR {
+    const Vector<R> weights = p.terms(at) * all(p.inverse);
+    losses += weighted(weights, !kDivergence ? q.minus_log(at)
+                                : kNear      ? hn::Neg(gaps(at))
+                                             : q.minus_log(at) - p.minus_log(at));
+    if (gradient.empty()) return;
+    at.store(kNear ? all(scale) * (weights * (small_expm1(gaps(at)) - all(moved)))
+                   : all(upstream) * hn::MulSub(q.terms(at), all(q.inverse), weights),
+             gradient.data());
+  });
+  if (!kNear && !gradient.empty()) gradient[q.top] = upstream * (p.rest - q.rest);
+  const R loss = total_of(losses) + (kNear && kDivergence ? std::log1p(moved) : 0);
+  return loss < 0 ? 0 : loss;
+}
+
+template <bool kDivergence, class R>
+R distil(std::span<const R> student, std::span<const R> teacher, R upstream, std::span<R> gradient) {
+  Vector<R> far = all(R{0});
+  each_vector<R>(student.size(), kNoClass, [&](auto at) HWY_ATTR {
+    const Vector<R> gaps = hn::Abs(at.load(student.data(), 0) - at.load(teacher.data(), 0));
+    far = hn::Or(far, hn::IfThenElseZero(gaps >= all(R{0.25}), all(R{1})));
+  });
+  return total_of(far) == 0 ? distil<kDivergence, true>(student, teacher, upstream, gradient)
+                            : distil<kDivergence, false>(student, teacher, upstream, gradient);
+}
+
+}  // namespace detail
+
+template <class R>
+void softmax(std::span<const R> logits, std::span<R> value, std::span<const R> upstream = {},
+             std::span<R> gradient = {}) {
+  using namespace detail;
+  Distribution<R> q(logits, value);
+  if (gradient.empty()) {
+    normalise(q, logits.size(), q.top);
+    return write_scaled_terms(value, q, q.inverse);
+  }
+  Vector<R> others = all(R{0});
+  Vector<R> products = others;
+  each_vector<R>(logits.size(), q.top, [&](auto at) HWY_ATTR {
+    const Vector<R> terms = q.new_terms(at);
+    others += terms;
+    products = hn::MulAdd(terms, at.load(upstream.data(), 0), products);
+  });
+  q.normalise(others, q.top);
+  const R others_mean = total_of(products) * q.inverse;
+  const R mean = others_mean + q.inverse * upstream[q.top];
+  write(gradient, [&](auto at) HWY_ATTR {
+    const Vector<R> probabilities = q.terms(at) * all(q.inverse);
+    at.store(probabilities, value.data());
+    return probabilities * (at.load(upstream.data(), 0) - all(mean));
+  });
+  gradient[q.top] = q.inverse * (upstream[q.top] * q.rest - others_mean);
+}
+
+template <class R>
+void log_softmax(std::span<const R> logits, std::span<R> value, std::span<const R> upstream = {},
+                 std::span<R> gradient = {}) {
+  using namespace detail;
+  Distribution<R> q(logits, gradient);
+  normalise(q, logits.size(), q.top);
+  write(value, [&](auto at) HWY_ATTR { return q.shifted(at) - all(q.log_sum); });
+  if (gradient.empty()) return;
+  Vector<R> sums = all(R{0});
+  each_vector<R>(logits.size(), q.top, [&](auto at) HWY_ATTR { sums += at.load(upstream.data(), 0); });
+  const R others = total_of(sums);
+  const R scale = (others + upstream[q.top]) * q.inverse;
+  write(gradient,
+        [&](auto at) HWY_ATTR { return hn::NegMulAdd(q.terms(at), all(scale), at.load(upstream.data(), 0)); });
+  gradient[q.top] = upstream[q.top] * q.rest - q.inverse * others;
+}
+
+template <class R>
+R logsumexp(std::span<const R> logits, R upstream = 1, std::span<R> gradient = {}) {
+  detail::Distribution<R> q(logits, gradient);
+  detail::normalise(q, logits.size(), q.top);
+  detail::write_scaled_terms(gradient, q, upstream * q.inverse);
+  return q.shift + q.log_sum;
+}
+
+template <class R>
+R cross_entropy(std::span<const R> logits, std::size_t target, R upstream = 1, std::span<R> gradient = {}) {
+  detail::Distribution<R> q(logits, gradient);
+  detail::normalise(q, logits.size(), target);
+  detail::write_scaled_terms(gradient, q, upstream * q.inverse);
+  if (!gradient.empty()) gradient[target] = 0 - upstream * q.rest;
+  return q.log_sum - (logits[target] - q.shift);
+}
+
+template <class R>
+R soft_cross_entropy(std::span<const R> logits, std::span<const R> labels, R upstream = 1, std::span<R> gradient = {}) {
+  using namespace detail;
+  Distribution<R> q(logits, gradient);
+  Vector<R> others = all(R{0});
+  Vector<R> masses = others;
+  Vector<R> depths = others;
+  each_vector<R>(logits.size(), q.top, [&](auto at) HWY_ATTR {
+    const Vector<R> weights = at.load(labels.data(), 0);
+    depths -= weighted(weights, q.shifted(at));
+    masses += weights;
+    others += q.new_terms(at);
+  });
+  q.normalise(others, q.top);
+  const R mass = total_of(masses) + labels[q.top];
+  write(gradient, [&, scale = mass * q.inverse](auto at) HWY_ATTR {
+    return all(upstream) * hn::MulSub(q.terms(at), all(scale), at.load(labels.data(), 0));
+  });
+  if (!gradient.empty()) gradient[q.top] = upstream * (q.inverse * total_of(masses) - labels[q.top] * q.rest);
+  return mass * q.log_sum + total_of(depths);
+}
+
+template <class R>
+R distillation(std::span<const R> student, std::span<const R> teacher, R upstream = 1, std::span<R> gradient = {}) {
+  return detail::distil<false>(student, teacher, upstream, gradient);
+}
+
+template <class R>
+R kl_divergence(std::span<const R> student, std::span<const R> teacher, R upstream = 1, std::span<R> gradient = {}) {
+  return detail::distil<true>(student, teacher, upstream, gradient);
+}
+
+}  // namespace ulpgate::highway::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

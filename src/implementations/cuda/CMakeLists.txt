@@ -1,0 +1,15 @@
+if(HAS_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS *.cu)
+  foreach(source IN LISTS cuda_sources)
+    cmake_path(GET source STEM name)
+    ulpgate_implementation(${name} ${source})
+  endforeach()
+endif()
+
+# cuda-fast-math differs from cuda-standard only in the GPU's own rounding, which the emulation does not have.
+if(TARGET cuda-emulation)
+  foreach(name cuda-standard cuda-fixed)
+    ulpgate_emulated_source(source ${name}.cu)
+    ulpgate_implementation(${name}-emulated ${source} cuda-emulation)
+  endforeach()
+endif()
