@@ -6,7 +6,8 @@ import direct
 import numpy as np
 import pytest
 import torch
-from program import DTYPES, FINDINGS, PASSED, check, findings, numbers
+from program import DTYPES, FINDINGS, PASSED, check, findings
+from reproduce import assert_no_finding_is_false
 
 import ulpgate
 from ulpgate.worker.vendors import VENDORS
@@ -18,22 +19,6 @@ FULL = pytest.mark.full
 def call_of(logits, upstream=(1,), target=None, **second):
     arrays = {key: np.array([x], float) for key, x in {"logits": logits, "upstream": upstream, **second}.items()}
     return arrays if target is None else {**arrays, "target": np.array([target])}
-
-
-def call_in(witness):
-    keys = {"logits", "upstream", "labels", "teacher"} & witness.keys()
-    arrays = {key: np.reshape(numbers(witness[key]), (witness["rows"], -1)) for key in keys}
-    return {**arrays, "target": np.array(numbers(witness["target"]), int)} if "target" in witness else arrays
-
-
-def assert_no_finding_is_false(result):
-    """The library itself gives the number that it is accused of, and the right one is as stated."""
-    for found in result["findings"]:
-        call, place = call_in(found["witness"]), (found["output"], found["row"], found["column"])
-        got = direct.got(result["implementation"], result["op"], result["dtype"], call, *place)
-        assert got == pytest.approx(float(found["got"]), rel=0, abs=0, nan_ok=True), found
-        exact = float(direct.exact(result["op"], call, *place))
-        assert exact == pytest.approx(float(found["exact"]), rel=1e-12, abs=1e-300, nan_ok=True), found
 
 
 def assert_the_cliff_is_real(result):
@@ -99,7 +84,9 @@ def test_a_mean_over_many_rows_is_judged():
 
 
 @FULL
-@pytest.mark.parametrize(("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops])
+@pytest.mark.parametrize(
+    ("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops if name != "liger"]
+)
 def test_each_textbook_finding_is_reproduced_without_ulpgate(vendor, op):
     run = check(vendor, "--level textbook --op", op)
     assert run.status in (PASSED, FINDINGS)

@@ -1,10 +1,13 @@
 """Calls the vendors' libraries, and works out exact answers, with no part of ulpgate.
 
 A call is a dict of arrays by the names of a witness: logits, upstream, and target, labels or teacher.
+It may also name a device.
 """
 
 from collections import Counter
+from functools import partial
 
+import direct_native as native
 import mpmath
 import numpy as np
 
@@ -32,16 +35,30 @@ def torch_call(op, dtype, call, compiled=False):
         "distillation": lambda z, y: f.cross_entropy(z, y.softmax(-1), reduction="none"),
         "kl_divergence": lambda z, y: f.kl_div(z.log_softmax(-1), y.softmax(-1), reduction="none").sum(-1),
     }.get(op, lambda z, y: f.cross_entropy(z, y, reduction="none"))
-    logits, upstream, *second = (
-        torch.tensor(x) if x.dtype.kind == "i" else torch.tensor(x).to(getattr(torch, LONG_NAMES[dtype]))
-        for x in (call["logits"], call["upstream"], *second_of(call))
-    )
     if compiled:
         torch.compiler.reset()
         function = torch.compile(function)
-    value = function(logits.requires_grad_(), *second)
+    return through_autograd(function, dtype, call)
+
+
+def liger_call(op, dtype, call):
+    from liger_kernel.transformers import LigerCrossEntropyLoss, LigerSoftmax
+
+    return through_autograd(LigerSoftmax() if op == "softmax" else LigerCrossEntropyLoss(reduction="none"), dtype, call)
+
+
+def through_autograd(function, dtype, call):
+    import torch
+
+    logits, upstream, *second = (
+        torch.tensor(x).to(
+            call.get("device", "cpu"), None if x.dtype.kind == "i" else getattr(torch, LONG_NAMES[dtype])
+        )
+        for x in (call["logits"], call["upstream"], *second_of(call))
+    )
+    value = function(logits.requires_grad_().clone(), *second)
     value.backward(upstream.reshape(value.shape))
-    return value.detach().double().numpy(), logits.grad.double().numpy()
+    return value.detach().double().cpu().numpy(), logits.grad.double().cpu().numpy()
 
 
 def jax_call(op, dtype, call):
@@ -118,6 +135,11 @@ CALLS = {
     "tensorflow": tensorflow_call,
     "scipy": scipy_call,
     "onnxruntime": onnxruntime_call,
+    "liger": liger_call,
+    "ggml": native.ggml_call,
+    "xnnpack": native.xnnpack_call,
+    **{name: partial(native.onednn_call, name) for name in ("onednn", "onednn3")},
+    **{name: partial(native.cudnn_call, name) for name in ("cudnn", "cudnn-fast")},
 }
 
 

@@ -10,7 +10,7 @@ namespace ulpgate::cuda::detail {
 template <class T, class Op>
 __global__ void __launch_bounds__(kMostThreads) each_row(Tensors<T> tensors, Shape shape, Op op) {
   const Team team(shape);
-  if (team.number() >= tensors.rows) return;                       // only spare warps
+  if (team.number() >= tensors.rows) return;                       // never part of a team
   if constexpr (!Op::kValueForEachClass) tensors.value = nullptr;  // so that the compiler knows
   Row<T, Op::kSecond> row(tensors, shape, team);
   op(row, team.number());
@@ -33,10 +33,11 @@ inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
   const std::int64_t bytes = packs * inputs * 16;
   int blocks = 1;
   while (blocks < room.blocks && bytes > std::int64_t{blocks} * kSliceBytes) blocks *= 2;
-  int threads = kWarp;
+  int threads = 1;
+  while (threads < kWarp && threads < packs) threads *= 2;
   while (threads < kMostThreads && packs * inputs > std::int64_t{blocks} * threads * kPacksForEachThread * 3 / 2)
     threads *= 2;
-  Shape shape{blocks * threads == kWarp ? 4 * kWarp : threads, 0, 0};
+  Shape shape{blocks * threads <= kWarp ? 4 * kWarp : threads, 0, 0};
   while (shape.team() < blocks * threads) ++shape.team_log2;
   shape.kept = static_cast<int>(std::min<std::int64_t>((packs + shape.team() - 1) / shape.team(),
                                                        room.shared_bytes / (shape.threads * inputs * 16)));
@@ -75,7 +76,7 @@ cudaError_t launch(const Tensors<T>& tensors, const Op& op, cudaStream_t stream)
   }
   const Shape shape = shape_for(packs, inputs, room);
   const std::int64_t blocks = (tensors.rows * shape.team() + shape.threads - 1) / shape.threads;
-  if (blocks > INT32_MAX) return cudaErrorInvalidValue;  // 2^33 of the shortest rows
+  if (blocks > INT32_MAX) return cudaErrorInvalidValue;  // over 2^33 rows
 
   cudaLaunchAttribute cluster{};
   cluster.id = cudaLaunchAttributeClusterDimension;

@@ -1,4 +1,4 @@
-// The threads that share a row: a warp, a block, or from sm_90 on a cluster of blocks.
+// The threads that share a row: a warp or part of one, a block, or from sm_90 on a cluster of blocks.
 #pragma once
 
 #include <cooperative_groups.h>
@@ -42,9 +42,13 @@ class Team {
   template <class Value, class Merge>
   __device__ Value reduce(Value value, Merge merge) {
     static_assert(sizeof(Value) <= sizeof(Slot));
+    const int lanes = size_ < kWarp ? size_ : kWarp;
+    const unsigned mask = ~0U >> (kWarp - lanes) << (threadIdx.x % kWarp & -lanes);
 #pragma unroll
-    for (int distance = kWarp / 2; distance > 0; distance /= 2) value = merge(value, from_lane_at(distance, value));
-    if (size_ == kWarp) return value;
+    for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+      if (distance < lanes) value = merge(value, from_lane_at(mask, distance, value));
+    }
+    if (size_ <= kWarp) return value;
     // Two sets of slots take turns. A thread writes to one only past a barrier that all reach after reading it.
     Slot* slots = slots_of(turn_ ^= 1);
     if (threadIdx.x % kWarp == 0) put(slots[threadIdx.x / kWarp], value);
@@ -88,10 +92,10 @@ class Team {
   }
 
   template <class Value>
-  __device__ static Value from_lane_at(int distance, const Value& value) {
+  __device__ static Value from_lane_at(unsigned mask, int distance, const Value& value) {
     auto words = same_bits<Array<unsigned, sizeof(Value) / 4>>(value);
 #pragma unroll
-    for (unsigned& word : words.items) word = __shfl_xor_sync(~0U, word, distance);
+    for (unsigned& word : words.items) word = __shfl_xor_sync(mask, word, distance);
     return same_bits<Value>(words);
   }
 

@@ -1,4 +1,4 @@
-// Stands in for as much of CUDA's runtime as the kernels here use: one-dimensional grids and whole-warp shuffles.
+// Stands in for as much of CUDA's runtime as the kernels here use: one-dimensional grids, barriers and shuffles.
 #pragma once
 
 #include <cmath>
