@@ -37,8 +37,9 @@ rc::Gen<Recipe> recipes_like(const Recipe& outline) {
 
 }  // namespace
 
-Schedule::Schedule(const Signature& signature, std::uint64_t seed, Effort effort)
+Schedule::Schedule(const Signature& signature, std::uint64_t seed, Effort effort, std::size_t most_rows)
     : reduction_(signature.reduction),
+      most_rows_(most_rows),
       stratum_(signature.compiles_each_shape ? kDeepRounds : 1),
       first_turn_(seed % stratum_),
       seed_(mix(mix(seed, signature.op->name), signature.format->name)) {
@@ -76,7 +77,9 @@ Recipe Schedule::outline(std::uint64_t number) const {
 }
 
 Recipe Schedule::recipe(std::uint64_t number) const {
-  return recipes_like(outline(number))(rc::Random(mix(seed_, number)), rc::kNominalSize).value();
+  Recipe shape = outline(number);
+  shape.rows = std::min(shape.rows, most_rows_);
+  return recipes_like(shape)(rc::Random(mix(seed_, number)), rc::kNominalSize).value();
 }
 
 void Schedule::fill(std::uint64_t number, Batch& batch) const { expand(recipe(number), reduction_, batch); }

@@ -19,7 +19,7 @@ inline constexpr std::array<std::string_view, 3> kEffortNames{"quick", "normal",
 /// compile for each shape. For those, neighbouring widths take turns: by seed, and from round to round.
 class Schedule : public Source {
  public:
-  Schedule(const Signature& signature, std::uint64_t seed, Effort effort);
+  Schedule(const Signature& signature, std::uint64_t seed, Effort effort, std::size_t most_rows = kMaxBatchLogits);
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
   void fill(std::uint64_t number, Batch& batch) const override;
@@ -34,6 +34,7 @@ class Schedule : public Source {
   [[nodiscard]] Recipe outline(std::uint64_t number) const;
 
   Reduction reduction_;
+  std::size_t most_rows_;
   std::uint64_t stratum_;  ///< how many neighbouring widths one stands for, in a round
   std::uint64_t first_turn_;
   std::uint64_t seed_;

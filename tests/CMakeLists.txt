@@ -6,3 +6,4 @@ target_link_libraries(unit-tests PRIVATE fuzz local-kernel reports Boost::header
 target_compile_options(unit-tests PRIVATE -O1)
 
 add_subdirectory(plugins)
+add_subdirectory(self_fuzz)

@@ -35,7 +35,7 @@ namespace runner {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opening, target, ops, dtypes, framework, reduction, device, isa, listing, in_process)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offer, error, unavailable, version, device, instruction_sets,
-                                                replacements, signatures, remarks, untried)
+                                                replacements, signatures, remarks, most_rows, untried)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, signature, rows, classes, offsets, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, message, fatal)
 

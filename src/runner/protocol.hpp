@@ -42,8 +42,9 @@ struct Offer {
   std::vector<std::string> instruction_sets;        ///< the code paths that the user may choose from
   std::map<std::string, std::string> replacements;  ///< by op: a mended function to call instead
   std::vector<Signature> signatures;
-  std::vector<std::string> remarks;  ///< why a format that was tried is not offered
-  bool untried = false;              ///< the signatures are guesses until the function has been called
+  std::vector<std::string> remarks;         ///< why a format that was tried is not offered
+  std::size_t most_rows = kMaxBatchLogits;  ///< to generate for a call, where each row takes milliseconds
+  bool untried = false;                     ///< the signatures are guesses until the function has been called
 
   [[nodiscard]] bool on_gpu() const { return device.starts_with("cuda"); }
 };

@@ -53,7 +53,8 @@ ExitStatus check(const Arguments& arguments) {
       }
       if (result.signature && result.unavailable.empty()) {
         if (saved && !saved->fits(*result.signature->op)) continue;
-        const properties::Schedule schedule(*result.signature, result.plan.seed, arguments.effort);
+        const properties::Schedule schedule(*result.signature, result.plan.seed, arguments.effort,
+                                            implementation->offer().most_rows);
         const properties::Source& source = saved ? static_cast<const properties::Source&>(*saved) : schedule;
         result.merge(
             run_check(*implementation->kernel(*result.signature), source, arguments, reports::subject_of(result)));

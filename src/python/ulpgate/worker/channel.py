@@ -12,7 +12,7 @@ from typing import Any
 
 Message = dict[str, Any]
 
-# Parts of the paths of code that compiles or imports. None of them is on the stack while compiled code runs.
+# Parts of the paths of code that compiles, imports or emulates. None of them is on the stack while compiled code runs.
 _COMPILERS = (
     "<frozen importlib",
     "jax/_src/compiler.py",
@@ -22,6 +22,8 @@ _COMPILERS = (
     "torch/_inductor/compile_fx.py",
     "torch/utils/cpp_extension.py",
     "triton/compiler/",
+    "triton/runtime/build.py",
+    "triton/runtime/interpreter.py",
 )
 _BEAT_SECONDS = 0.2
 _LONGEST_COMPILATION_SECONDS = 600

@@ -32,6 +32,7 @@ class Session:
                 signature(*pair, reduction=self._opening.reduction or "none", **details) for pair in self._pairs
             ],
             "untried": True,
+            **({"most_rows": subject.framework.most_rows} if subject.framework.most_rows else {}),
         }
 
     def tried_offer(self) -> Message:

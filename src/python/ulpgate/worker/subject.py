@@ -1,5 +1,6 @@
 """The code under test: a function for each op, and the framework that calls them."""
 
+import importlib
 import inspect
 import os
 import re
@@ -86,11 +87,9 @@ def _framework_for_triton(device: str) -> Framework:
     import torch
 
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    framework = framework_named("torch", device)
     os.environ["TRITON_INTERPRET"] = str(int(device == "cpu"))
-    if device == "cpu":
-        framework.device = "cpu (Triton's interpreter)"
-    return framework
+    importlib.import_module("triton")
+    return framework_named("torch", device)
 
 
 def _require_arguments(function: Callable[..., Any], opening: Opening) -> None:

@@ -68,6 +68,7 @@ def _first_result(subject: Subject, op: Op, format: str) -> tuple[list[Tensor], 
 
 
 def _signature(subject: Subject, opening: Opening, op: Op, format: str) -> dict[str, Any]:
+    subject.framework.require_format(format)
     inputs, value, gradient = _first_result(subject, op, format)
     rows, classes = inputs[0].bits.shape
     reduction = _reduction(opening, op, value.bits.shape, rows, classes)

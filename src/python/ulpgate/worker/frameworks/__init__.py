@@ -16,6 +16,7 @@ class Framework(ABC):
     drop_ins: ClassVar[tuple[str, ...]] = ("torch", "jax")  # the modules of ulpgate to recommend
     version: str
     device = "cpu"
+    most_rows: int | None = None  # to generate for a call, where each row takes milliseconds
 
     def __init__(self, device: str) -> None:
         if device != "cpu":
@@ -25,6 +26,9 @@ class Framework(ABC):
         """Makes what the user named ready to be called."""
         prepared: Callable[..., Any] = function() if isinstance(function, type) else function
         return prepared
+
+    def require_format(self, format: str) -> None:  # noqa: B027 - most take every format
+        """Raises UnavailableError if the results in this format would not be the function's own."""
 
     def is_spoilt(self) -> bool:
         """Whether the last exception has left the device unusable until the process is replaced."""

@@ -1,6 +1,7 @@
 """PyTorch functions, modules and autograd functions."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -37,6 +38,13 @@ class Adapter(Framework):
             if (self._device.index or 0) >= torch.cuda.device_count():
                 raise UnavailableError(f"{self.version} finds no device {device}")
             self.device = f"{device} ({torch.cuda.get_device_name(self._device)})"
+        self._interprets = "triton" in sys.modules and os.environ.get("TRITON_INTERPRET") == "1"
+        if self._interprets:
+            self.device, self.most_rows = "cpu (Triton's interpreter)", 7
+
+    def require_format(self, format: str) -> None:
+        if self._interprets and format == "bf16":
+            raise UnavailableError("Triton's interpreter truncates to bf16 where a GPU rounds")
 
     def prepare(self, function: Any) -> Callable[..., Any]:
         if isinstance(function, type) and issubclass(function, torch.autograd.Function):

@@ -1,0 +1,17 @@
+add_executable(bound-fuzzer bound.cpp)
+target_link_libraries(bound-fuzzer PRIVATE fuzz reports ${LIBFUZZER_LIBRARY})
+
+# It names its sources, so that the sanitizers' build need not compile the oracles. test_self_fuzz.py builds it.
+add_executable(parser-fuzzer EXCLUDE_FROM_ALL parsers.cpp)
+target_include_directories(parser-fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(parser-fuzzer PRIVATE headers fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 TBB::tbb)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set(patterns fuzz/entry reports/* src/cli/arguments src/inputs/* src/runner/protocol src/vocabulary/*)
+  list(TRANSFORM patterns REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1.cpp")
+  file(GLOB parsers ${patterns})
+  target_sources(parser-fuzzer PRIVATE ${parsers})
+  set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  target_compile_options(parser-fuzzer PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w)
+  target_compile_definitions(parser-fuzzer PRIVATE ULPGATE_VERSION="0")
+  target_link_options(parser-fuzzer PRIVATE ${sanitizers})
+endif()

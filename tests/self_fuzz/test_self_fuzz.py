@@ -1,0 +1,109 @@
+"""Turns libFuzzer on ulpgate itself. ULPGATE_FUZZ_SECONDS sets how long each parser gets."""
+
+import fcntl
+import io
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import BUILD, FULL, QUICK_FP32, ROOT, read_json, ulpgate
+
+SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "120")
+
+
+def libfuzzer(program, *words, **variables):
+    line = [program, "-seed=1", "-timeout=20", "-close_fd_mask=1" if variables else "-len_control=0", *words]
+    done = subprocess.run(line, env=os.environ | variables, capture_output=True, errors="replace", check=False)
+    assert done.returncode == 0, done.stderr[-6000:]
+    print(done.stderr.splitlines()[-1], done.stdout)
+    return done.stdout
+
+
+def test_no_climb_gets_past_the_fast_tiers_bound():
+    said = libfuzzer(BUILD / "bin" / "bound-fuzzer", "-max_total_time=600" if FULL else "-runs=3000")
+    assert 0 < float(said.split()[-1]) <= 1
+
+
+@pytest.fixture(scope="module")
+def parser_fuzzer():
+    folder = BUILD / "sanitized"
+    folder.mkdir(exist_ok=True)
+    options = ["-DCMAKE_CXX_COMPILER=clang++-19", "-DULPGATE_TESTS=ON", "-DULPGATE_CUDA=OFF"]
+    options += ["-DCMAKE_CXX_SCAN_FOR_MODULES=OFF", "--log-level=WARNING"]
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # each of pytest's workers comes here
+        subprocess.run(["cmake", "-G", "Ninja", "-S", ROOT, "-B", folder, *options], check=True)
+        subprocess.run(["cmake", "--build", folder, "--target", "parser-fuzzer", "-j", str(os.cpu_count())], check=True)
+    return folder / "bin" / "parser-fuzzer"
+
+
+def npy(array, version=None):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def npy_seeds():
+    logits = np.arange(24.0).reshape(2, 3, 4)
+    yield from (npy(logits.astype(kind)) for kind in ("<f2", ">f4", "<f8", "<i2"))
+    yield npy(np.asfortranarray(logits), (2, 0))
+    yield from (npy(logits) + b"--targets" + npy(x) for x in (np.ones((2, 3), ">u4"), np.full(logits.shape, 0.25)))
+
+
+def results_seeds():
+    """With their curves cut short, so that a mutation more often meets something else."""
+    ulpgate("check paper --op distillation --dtype bf16 --effort quick --json a.json")
+    ulpgate("fuzz standard --op softmax --dtype fp16 --time 0.2 --jobs 1 --json b.json")
+    for shard in (1, 2):
+        ulpgate("check standard", QUICK_FP32, f"--shard {shard}/2 --json {shard}.json")
+    for names in ("a", "b", "12"):
+        results = [read_json(f"{name}.json")["results"][0] for name in names]
+        for result in results:
+            result["findings"] = result["findings"][:2]
+            result |= {key: {k: v[:2] for k, v in x.items()} for key, x in result.items() if key.endswith("_curve")}
+        yield json.dumps({"schema": 1, "results": results}, separators=(",", ":")).encode()
+
+
+def witnesses_seeds():
+    ulpgate("check paper --dtype fp32 --effort quick --witnesses found")
+    return map(Path.read_bytes, Path("found").iterdir())
+
+
+def entries_seeds():
+    for op in ("softmax", "cross_entropy", "soft_cross_entropy"):
+        ulpgate("fuzz fixed --dtype fp16 --time 0.05 --jobs 1 --max-classes 4 --corpus found --op", op)
+    return map(Path.read_bytes, sorted(Path("found").glob("*/[!.]*"))[::20])
+
+
+SEEDS = {
+    "npy": npy_seeds,
+    "results": results_seeds,
+    "witnesses": witnesses_seeds,
+    "entries": entries_seeds,
+    "numbers": lambda: [b"9,-9,-9", b"[0x1.8p3, -inf, nan, 1e-320]"],
+    "arguments": lambda: [
+        b"check a b --op softmax,logsumexp --dtype half --shard 1/4 --seed 3 --allow collapse --max-ulp 2 --threads 2",
+        b"fuzz a --time 1 --jobs 2 --max-classes 9 --level textbook --job 1 2 1 --attach 3 4 --timeout 1e3",
+        b"explain a --logits=1,2 --target 0 --framework jax --reduction sum",
+    ],
+    "messages": lambda: [
+        b'{"status":1,"message":"no","fatal":false}',
+        b'{"device":"cpu","most_rows":7,"replacements":{"a":"b"},"signatures":[{"op":"softmax","dtype":"fp32",'
+        b'"value_dtype":"fp32","gradient_dtype":"","reduction":"none","stablemax":false,"overwrites_inputs":false,'
+        b'"compiles_each_shape":true}]}',
+    ],
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("parser", SEEDS)
+def test_a_parser_survives_under_the_sanitizers(parser, parser_fuzzer):
+    corpus = Path("corpus")
+    corpus.mkdir()
+    for number, seed in enumerate(SEEDS[parser]()):
+        (corpus / str(number)).write_bytes(seed)
+    assert any(corpus.iterdir())
+    libfuzzer(parser_fuzzer, corpus, f"-max_total_time={SECONDS}", "-malloc_limit_mb=512", ULPGATE_PARSER=parser)
