@@ -1,5 +1,6 @@
 """Runs the built program, and reads what it reports."""
 
+import functools
 import json
 import os
 import re
@@ -102,6 +103,20 @@ def check(*words, variant=None):
 
 def explain(*words, variant=None):
     return ulpgate("explain", *words, "--json -", variant=variant)
+
+
+@functools.cache
+def listing():
+    return {entry["name"]: entry for entry in ulpgate("list --json -").json["implementations"]}
+
+
+def offered(name):
+    """Its entry in the list. Skips the test if it is unavailable."""
+    import pytest  # ./dev gpu uses this module without it
+
+    if listing()[name]["status"] != "available":
+        pytest.skip(f"{name}: {listing()[name]['reason']}")
+    return listing()[name]
 
 
 def read_json(path):

@@ -1,7 +1,7 @@
 // Each op as three passes over a row: find the top, sum over the other classes, write.
 //
-// One class is spared from the sums: the top one, or the target. Its gradient then comes from the others' totals, and
-// so never from a probability less 1, and log1p sees their small total.
+// One class is spared from the sums: the top one, or the target. So log1p sees the others' small total, and its
+// gradient is minus the sum of theirs, never a probability less 1.
 #pragma once
 
 #include "row.cuh"
@@ -79,7 +79,6 @@ class Distribution {
   __device__ void normalise(R others, R spared_logit) {
     const R spared = term(spared_logit);
     inverse = 1 / (others + spared);
-    rest = others * inverse;
     // Unless the spared term is the top's 1, that 1 is among the others, and the logarithm is not small.
     log_sum = log1p(spared == 1 ? others : others - 1 + spared);
   }
@@ -89,7 +88,6 @@ class Distribution {
 
   R shift;
   R inverse = 0;
-  R rest = 0;  ///< 1 less the spared class's probability
   R log_sum = 0;
 };
 
@@ -97,6 +95,21 @@ class Distribution {
 template <class R>
 __device__ R weighted(R weight, R term) {
   return weight == 0 ? R{0} : weight * term;
+}
+
+/// Writes `entries(logit, second)`, but gives the top class minus the sum of the other classes' gradients.
+template <class T, Second kSecond, class Entries>
+__device__ void write_zero_sum(Row<T, kSecond>& row, std::int64_t top, Real<T> top_value, Entries entries) {
+  using R = Real<T>;
+  R own = 0;
+  row.write(
+      [&](R logit, R second) {
+        const Array<R, 2> both = entries(logit, second);
+        own += both[1];
+        return both;
+      },
+      top);
+  row.replace(top, top_value, row.has_gradient() ? 0 - row.total(own) : 0);
 }
 
 struct Softmax {
@@ -109,18 +122,16 @@ struct Softmax {
     const R z_top = row.logit(peaks.top);
     const R v_top = row.second(peaks.top);
     Distribution<R> q(peaks.max);
-    const auto others = row.template sum_without<2>(peaks.top, [&](R z, R v) {
+    const auto others = row.sum_without(peaks.top, [&](R z, R v) {
       const R term = q.term(z);
       return Array<R, 2>{term, term * v};
     });
     q.normalise(others[0], z_top);
-    const R others_mean = others[1] * q.inverse;
-    const R mean = others_mean + q.inverse * v_top;
-    row.write([&](R z, R v) {
+    const R mean = (others[1] + v_top) * q.inverse;
+    write_zero_sum(row, peaks.top, q.probability(z_top), [&](R z, R v) {
       const R probability = q.probability(z);
       return Array<R, 2>{probability, probability * (v - mean)};
     });
-    row.replace_gradient(peaks.top, q.inverse * (v_top * q.rest - others_mean));
   }
 };
 
@@ -134,11 +145,11 @@ struct LogSoftmax {
     const R z_top = row.logit(peaks.top);
     const R v_top = row.second(peaks.top);
     Distribution<R> q(peaks.max);
-    const auto others = row.template sum_without<2>(peaks.top, [&](R z, R v) { return Array<R, 2>{q.term(z), v}; });
+    const auto others = row.sum_without(peaks.top, [&](R z, R v) { return Array<R, 2>{q.term(z), v}; });
     q.normalise(others[0], z_top);
     const R scale = (others[1] + v_top) * q.inverse;
-    row.write([&](R z, R v) { return Array<R, 2>{(z - q.shift) - q.log_sum, v - q.term(z) * scale}; });
-    row.replace_gradient(peaks.top, v_top * q.rest - q.inverse * others[1]);
+    write_zero_sum(row, peaks.top, 0 - q.minus_log(z_top),
+                   [&](R z, R v) { return Array<R, 2>{(z - q.shift) - q.log_sum, v - q.term(z) * scale}; });
   }
 };
 
@@ -170,7 +181,7 @@ struct LogSumExp : Loss<Value> {
     const Peaks<R> peaks = peaks_of(row);
     const R z_top = row.logit(peaks.top);
     Distribution<R> q(peaks.max);
-    q.normalise(row.template sum_without<1>(peaks.top, [&](R z, R) { return Array<R, 1>{q.term(z)}; })[0], z_top);
+    q.normalise(row.sum_without(peaks.top, [&](R z, R) { return q.term(z); }), z_top);
     this->finish(row, number, q.shift + q.log_sum);
     row.write([&, scale = v * q.inverse](R z, R) { return Array<R, 2>{0, q.term(z) * scale}; });
   }
@@ -188,10 +199,11 @@ struct CrossEntropy : Loss<Value> {
     const std::int64_t target = row.has(targets[number]) ? targets[number] : row.kNone;
     const R z_target = row.logit(target);
     Distribution<R> q(max_of(row));
-    q.normalise(row.template sum_without<1>(target, [&](R z, R) { return Array<R, 1>{q.term(z)}; })[0], z_target);
+    const R others = row.sum_without(target, [&](R z, R) { return q.term(z); });
+    q.normalise(others, z_target);
     this->finish(row, number, q.minus_log(z_target));
     row.write([&, scale = v * q.inverse](R z, R) { return Array<R, 2>{0, q.term(z) * scale}; });
-    row.replace_gradient(target, 0 - v * q.rest);
+    row.replace(target, 0, 0 - v * (others * q.inverse));
   }
 };
 
@@ -206,13 +218,13 @@ struct SoftCrossEntropy : Loss<Value> {
     const R z_top = row.logit(peaks.top);
     const R p_top = row.second(peaks.top);
     Distribution<R> q(peaks.max);
-    const auto others = row.template sum_without<3>(
-        peaks.top, [&](R z, R p) { return Array<R, 3>{q.term(z), p, weighted(p, q.shift - z)}; });
+    const auto others =
+        row.sum_without(peaks.top, [&](R z, R p) { return Array<R, 3>{q.term(z), p, weighted(p, q.shift - z)}; });
     q.normalise(others[0], z_top);
     const R mass = others[1] + p_top;
     this->finish(row, number, mass * q.log_sum + others[2]);
-    row.write([&, scale = mass * q.inverse](R z, R p) { return Array<R, 2>{0, v * (q.term(z) * scale - p)}; });
-    row.replace_gradient(peaks.top, v * (q.inverse * others[1] - p_top * q.rest));
+    write_zero_sum(row, peaks.top, 0,
+                   [&, scale = mass * q.inverse](R z, R p) { return Array<R, 2>{0, v * (q.term(z) * scale - p)}; });
   }
 };
 
@@ -225,15 +237,14 @@ struct Distillation : Loss<Value> {
   __device__ void operator()(Row<T, kSecond>& row, std::int64_t number) const {
     const Peaks<R> peaks = peaks_of(row);
     const R v = this->upstream(number);
-    const R own = peaks.largest_gap < R{0.25} ? run<true>(row, peaks, v) : run<false>(row, peaks, v);
-    const R loss = row.reduce(own, [](R a, R b) { return a + b; });
+    const R loss = peaks.largest_gap < R{0.25} ? run<true>(row, peaks, v) : run<false>(row, peaks, v);
     this->finish(row, number, loss < 0 ? R{0} : loss);
   }
 
  private:
   /// Near the teacher, q = p exp(gap) / (1 + moved) with moved = sum(p expm1(gap)). So q - p is
   /// p (expm1(gap) - moved) / (1 + moved) and log(p / q) is log1p(moved) - gap, whose terms all vanish with the gaps.
-  /// Returns this thread's part of the loss.
+  /// Returns the loss.
   template <bool kNear, class T, class R>
   __device__ static R run(Row<T, kSecond>& row, const Peaks<R>& peaks, R v) {
     const R z_top = row.logit(peaks.top);
@@ -241,7 +252,7 @@ struct Distillation : Loss<Value> {
     const auto gap_of = [top_gap = z_top - y_top](R z, R y) { return (z == y ? R{0} : z - y) - top_gap; };
     Distribution<R> q(peaks.max);
     Distribution<R> p(peaks.teacher_max);
-    const auto others = row.template sum_without<3>(peaks.top, [&](R z, R y) {
+    const auto others = row.sum_without(peaks.top, [&](R z, R y) {
       const R term = p.term(y);
       return Array<R, 3>{q.term(z), term, kNear ? term * small_expm1(gap_of(z, y)) : 0};
     });
@@ -249,15 +260,25 @@ struct Distillation : Loss<Value> {
     p.normalise(others[1], y_top);
     const R moved = others[2] * p.inverse;
     const R scale = v / (1 + moved);
-    R loss = kNear && kDivergence && row.leads() ? log1p(moved) : R{0};
-    row.write([&](R z, R y) {
+    const auto entries = [&](R z, R y) {
       const R weight = p.probability(y);
       const R gap = gap_of(z, y);
-      loss += weighted(weight, !kDivergence ? q.minus_log(z) : kNear ? -gap : q.minus_log(z) - p.minus_log(y));
-      return Array<R, 2>{0, kNear ? scale * (weight * (small_expm1(gap) - moved)) : v * (q.probability(z) - weight)};
-    });
-    if (!kNear) row.replace_gradient(peaks.top, v * (p.rest - q.rest));
-    return loss;
+      return Array<R, 2>{weighted(weight, !kDivergence ? q.minus_log(z)
+                                          : kNear      ? -gap
+                                                       : q.minus_log(z) - p.minus_log(y)),
+                         kNear ? scale * (weight * (small_expm1(gap) - moved)) : v * (q.probability(z) - weight)};
+    };
+    Array<R, 2> sums{};
+    row.write(
+        [&](R z, R y) {
+          const Array<R, 2> both = entries(z, y);
+          sums = sums + both;
+          return both;
+        },
+        peaks.top);
+    sums = row.total(sums);
+    row.replace(peaks.top, 0, 0 - sums[1]);
+    return sums[0] + entries(z_top, y_top)[0] + (kNear && kDivergence ? log1p(moved) : R{0});
   }
 };
 

@@ -56,6 +56,12 @@ struct Array {
 
   __device__ T& operator[](int k) { return items[k]; }
   __device__ const T& operator[](int k) const { return items[k]; }
+
+  __device__ Array operator+(Array other) const {
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) other[k] += items[k];
+    return other;
+  }
 };
 
 template <class T>

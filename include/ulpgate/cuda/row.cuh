@@ -56,6 +56,7 @@ class Row {
   }
 
   [[nodiscard]] __device__ bool leads() const { return team_.rank() == 0; }
+  [[nodiscard]] __device__ bool has_gradient() const { return own_.gradient != nullptr; }
   [[nodiscard]] __device__ bool has(std::int64_t k) const { return k >= 0 && k < own_.classes; }
   [[nodiscard]] __device__ R logit(std::int64_t k) const { return has(k) ? widen(own_.logits[k]) : R{NAN}; }
   [[nodiscard]] __device__ R second(std::int64_t k) const { return has_second() ? widen(own_.second[k]) : R{0}; }
@@ -88,45 +89,48 @@ class Row {
     return team_.reduce(value, merge);
   }
 
-  /// The totals, over all classes but one, of the `kCount` numbers that `terms(logit, second)` returns.
-  template <int kCount, class Terms>
-  __device__ Array<R, kCount> sum_without(std::int64_t skipped, Terms terms) {
-    using Sums = Array<R, kCount>;
-    const auto add = [](Sums a, const Sums& b) {
-#pragma unroll
-      for (int k = 0; k < kCount; ++k) a[k] += b[k];
-      return a;
-    };
-    Sums sums{};
+  /// The totals, over all classes but one, of the numbers that `terms(logit, second)` returns.
+  template <class Terms>
+  __device__ auto sum_without(std::int64_t skipped, Terms terms) {
+    decltype(terms(R{}, R{})) sums{};
     each_pack(
         [&](int /*i*/, const Pack<T>& logits, const Pack<T>& second) {
 #pragma unroll
-          for (int k = 0; k < kSize; ++k) sums = add(sums, terms(logits[k], second[k]));
+          for (int k = 0; k < kSize; ++k) sums = sums + terms(logits[k], second[k]);
         },
         skipped);
-    return reduce(sums, add);
+    return total(sums);
+  }
+
+  template <class Sums>
+  __device__ Sums total(const Sums& own) {
+    return reduce(own, [](const Sums& a, const Sums& b) { return a + b; });
   }
 
   /// Writes the value and the gradient that `entries(logit, second)` returns for each class.
   template <class Entries>
-  __device__ void write(Entries entries) const {
-    each_pack([&](int i, const Pack<T>& logits, const Pack<T>& second) {
-      Pack<T> value;
-      Pack<T> gradient;
+  __device__ void write(Entries entries, std::int64_t skipped = kNone) const {
+    each_pack(
+        [&](int i, const Pack<T>& logits, const Pack<T>& second) {
+          Pack<T> value;
+          Pack<T> gradient;
 #pragma unroll
-      for (int k = 0; k < kSize; ++k) {
-        const Array<R, 2> both = entries(logits[k], second[k]);
-        value[k] = both[0];
-        gradient[k] = both[1];
-      }
-      if (own_.value != nullptr) store(own_.value, i, value);
-      if (own_.gradient != nullptr) store(own_.gradient, i, gradient);
-    });
+          for (int k = 0; k < kSize; ++k) {
+            const Array<R, 2> both = entries(logits[k], second[k]);
+            value[k] = both[0];
+            gradient[k] = both[1];
+          }
+          if (own_.value != nullptr) store(own_.value, i, value);
+          if (has_gradient()) store(own_.gradient, i, gradient);
+        },
+        skipped);
   }
 
-  /// After `write`. The thread that wrote the entry replaces it, so the two stores keep their order.
-  __device__ void replace_gradient(std::int64_t k, R entry) const {
-    if (own_.gradient != nullptr && pack_holding(k) >= 0) own_.gradient[k] = narrow<T>(entry);
+  /// After `write`. The thread that wrote the class replaces it, so the two stores keep their order.
+  __device__ void replace(std::int64_t k, R value, R gradient) const {
+    if (pack_holding(k) < 0) return;
+    if (own_.value != nullptr) own_.value[k] = narrow<T>(value);
+    if (has_gradient()) own_.gradient[k] = narrow<T>(gradient);
   }
 
  private:

@@ -2,7 +2,7 @@
 // copy it. Highway includes this file once for each instruction set.
 //
 // Each op makes three passes: find the top, sum over the other classes, write. One class is spared from the sums: the
-// top one, or the target. Its gradient then comes from the others' totals, and log1p sees their small total.
+// top one, or the target. So log1p sees the others' small total, and its gradient is minus the sum of theirs.
 #if defined(ULPGATE_HIGHWAY_FIXED) == defined(HWY_TARGET_TOGGLE)
 #ifdef ULPGATE_HIGHWAY_FIXED
 #undef ULPGATE_HIGHWAY_FIXED
@@ -75,6 +75,19 @@ HWY_INLINE void write(std::span<R> output, Entries entries) {
   each_vector<R>(output.size(), kNoClass, [&](auto at) HWY_ATTR { at.store(entries(at), output.data()); });
 }
 
+/// Writes entries(at) to every class but `top`, which gets minus their sum.
+template <class R, class Entries>
+HWY_INLINE void write_zero_sum(std::span<R> gradient, std::size_t top, Entries entries) {
+  if (gradient.empty()) return;
+  Vector<R> others = all(R{0});
+  each_vector<R>(gradient.size(), top, [&](auto at) HWY_ATTR {
+    const Vector<R> lanes = entries(at);
+    at.store(lanes, gradient.data());
+    others += lanes;
+  });
+  gradient[top] = 0 - total_of(others);
+}
+
 template <class R>
 HWY_INLINE void write_scaled_terms(std::span<R> output, const Distribution<R>& q, R scale) {
   write(output, [&](auto at) HWY_ATTR { return q.terms(at) * all(scale); });
@@ -108,12 +121,12 @@ R distil(std::span<const R> student, std::span<const R> teacher, R upstream, std
     losses += weighted(weights, !kDivergence ? q.minus_log(at)
                                 : kNear      ? hn::Neg(gaps(at))
                                              : q.minus_log(at) - p.minus_log(at));
-    if (gradient.empty()) return;
-    at.store(kNear ? all(scale) * (weights * (small_expm1(gaps(at)) - all(moved)))
-                   : all(upstream) * hn::MulSub(q.terms(at), all(q.inverse), weights),
-             gradient.data());
   });
-  if (!kNear && !gradient.empty()) gradient[q.top] = upstream * (p.rest - q.rest);
+  write_zero_sum(gradient, q.top, [&](auto at) HWY_ATTR {
+    const Vector<R> weights = p.terms(at) * all(p.inverse);
+    return kNear ? all(scale) * (weights * (small_expm1(gaps(at)) - all(moved)))
+                 : all(upstream) * hn::MulSub(q.terms(at), all(q.inverse), weights);
+  });
   const R loss = total_of(losses) + (kNear && kDivergence ? std::log1p(moved) : 0);
   return loss < 0 ? 0 : loss;
 }
@@ -148,14 +161,11 @@ void softmax(std::span<const R> logits, std::span<R> value, std::span<const R> u
     products = hn::MulAdd(terms, at.load(upstream.data(), 0), products);
   });
   q.normalise(others, q.top);
-  const R others_mean = total_of(products) * q.inverse;
-  const R mean = others_mean + q.inverse * upstream[q.top];
-  write(gradient, [&](auto at) HWY_ATTR {
-    const Vector<R> probabilities = q.terms(at) * all(q.inverse);
-    at.store(probabilities, value.data());
-    return probabilities * (at.load(upstream.data(), 0) - all(mean));
+  const R mean = (total_of(products) + upstream[q.top]) * q.inverse;
+  write_scaled_terms(value, q, q.inverse);
+  write_zero_sum(gradient, q.top, [&](auto at) HWY_ATTR {
+    return at.load(value.data(), 0) * (at.load(upstream.data(), 0) - all(mean));
   });
-  gradient[q.top] = q.inverse * (upstream[q.top] * q.rest - others_mean);
 }
 
 template <class R>
@@ -165,14 +175,11 @@ void log_softmax(std::span<const R> logits, std::span<R> value, std::span<const 
   Distribution<R> q(logits, gradient);
   normalise(q, logits.size(), q.top);
   write(value, [&](auto at) HWY_ATTR { return q.shifted(at) - all(q.log_sum); });
-  if (gradient.empty()) return;
   Vector<R> sums = all(R{0});
-  each_vector<R>(logits.size(), q.top, [&](auto at) HWY_ATTR { sums += at.load(upstream.data(), 0); });
-  const R others = total_of(sums);
-  const R scale = (others + upstream[q.top]) * q.inverse;
-  write(gradient,
-        [&](auto at) HWY_ATTR { return hn::NegMulAdd(q.terms(at), all(scale), at.load(upstream.data(), 0)); });
-  gradient[q.top] = upstream[q.top] * q.rest - q.inverse * others;
+  each_vector<R>(gradient.size(), kNoClass, [&](auto at) HWY_ATTR { sums += at.load(upstream.data(), 0); });
+  write_zero_sum(gradient, q.top, [&, scale = total_of(sums) * q.inverse](auto at) HWY_ATTR {
+    return hn::NegMulAdd(q.terms(at), all(scale), at.load(upstream.data(), 0));
+  });
 }
 
 template <class R>
@@ -207,10 +214,9 @@ R soft_cross_entropy(std::span<const R> logits, std::span<const R> labels, R ups
   });
   q.normalise(others, q.top);
   const R mass = total_of(masses) + labels[q.top];
-  write(gradient, [&, scale = mass * q.inverse](auto at) HWY_ATTR {
+  write_zero_sum(gradient, q.top, [&, scale = mass * q.inverse](auto at) HWY_ATTR {
     return all(upstream) * hn::MulSub(q.terms(at), all(scale), at.load(labels.data(), 0));
   });
-  if (!gradient.empty()) gradient[q.top] = upstream * (q.inverse * total_of(masses) - labels[q.top] * q.rest);
   return mass * q.log_sum + total_of(depths);
 }
 

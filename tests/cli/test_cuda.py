@@ -1,0 +1,117 @@
+"""What can be known of the CUDA code with no GPU. tests/gpu/run.py has the rest."""
+
+import shutil
+import subprocess
+
+import layouts
+import pytest
+from program import (
+    BUILD,
+    DTYPES,
+    FINDINGS,
+    OPS,
+    PASSED,
+    PLUGINS,
+    ROOT,
+    UNCHECKED,
+    check,
+    findings,
+    kinds,
+    listing,
+    offered,
+    ulpgate,
+)
+
+ON_A_GPU = ["cuda-standard", "cuda-fast-math", "cuda-fixed", "cudnn", "cudnn-fast"]
+UNRULY = PLUGINS / "unruly_gpu-emulated.so"
+needs_toolkit = pytest.mark.skipif(not (BUILD / "lib/ulpgate/cuda-fixed.so").exists(), reason="built without CUDA")
+needs_no_gpu = pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there is an NVIDIA driver")
+
+
+def one_format_for_each_op(quick_ops=OPS):
+    return [
+        pytest.param(op, dtype, marks=() if op in quick_ops and d == (o + 1) % len(DTYPES) else pytest.mark.full)
+        for o, op in enumerate(OPS)
+        for d, dtype in enumerate(DTYPES)
+    ]
+
+
+@needs_no_gpu
+@pytest.mark.parametrize("name", ON_A_GPU)
+def test_with_no_gpu_it_is_unavailable(name):
+    run = check(name, "--op softmax --dtype fp32")
+    assert (run.status, run.result["status"], listing()[name]["status"]) == (UNCHECKED, "unavailable", "unavailable")
+    built = (BUILD / "lib" / "ulpgate" / f"{name}.so").exists()
+    assert ("it needs a GPU" if built else "built without the CUDA toolkit") in run.result["reason"]
+    assert ulpgate("fuzz", name, "--op softmax --dtype fp32").status == UNCHECKED
+
+
+@needs_toolkit
+@needs_no_gpu
+def test_a_users_kernel_is_unavailable_too():
+    run = check(PLUGINS / "my_softmax.so")
+    assert (run.status, run.result["reason"]) == (UNCHECKED, "it needs a GPU: no NVIDIA driver is installed")
+
+
+@needs_toolkit
+@pytest.mark.full
+@pytest.mark.parametrize("sm", [75, 80, 86, 87, 89, 90])
+def test_the_header_compiles_alone(sm, tmp_path):
+    """In C++17, and with the 16-bit conversions switched off as PyTorch's extensions have them."""
+    shutil.copytree(ROOT / "include" / "ulpgate" / "cuda", "copied")
+    calls = (
+        "kl_divergence({1, 2}, z, z, loss, nullptr, gradient, 0); softmax({1, 2}, z, gradient, nullptr, nullptr, 0);"
+    )
+    (tmp_path / "use.cu").write_text(
+        '#include "copied/fixed.cuh"\nusing namespace ulpgate::cuda;\n'
+        + "".join(
+            f"void use(const {t}* z, float* loss, {t}* gradient) {{ {calls} }}" for t in ("__half", "__nv_bfloat16")
+        )
+    )
+    switches = ["-D__CUDA_NO_HALF_CONVERSIONS__", "-D__CUDA_NO_BFLOAT16_CONVERSIONS__", "--Werror=all-warnings"]
+    subprocess.run(["nvcc", "-std=c++17", f"-arch=sm_{sm}", *switches, "-c", "use.cu"], check=True)
+
+
+@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op())
+def test_emulated_cuda_fixed_passes_strict(op, dtype):
+    offered("cuda-fixed-emulated")
+    run = check("cuda-fixed-emulated --op", op, "--dtype", dtype)
+    assert (run.status, run.result["findings"], run.result["device"]) == (PASSED, [], "cpu (emulated CUDA)")
+    assert run.result["logits_checked"] > 1e7
+
+
+@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(["softmax", "cross_entropy"]))
+def test_emulated_cuda_standard_passes_textbook(op, dtype):
+    offered("cuda-standard-emulated")
+    result = check("cuda-standard-emulated --op", op, "--dtype", dtype).result
+    assert result["logits_checked"] > 1e7
+    assert not findings(result, "textbook")
+    assert op == "logsumexp" or "collapse" in kinds(result)
+
+
+@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op())
+def test_emulated_cuda_fixed_takes_any_alignment(op, dtype):
+    offered("cuda-fixed-emulated")
+    layouts.check_alignments("cuda-fixed-emulated", layouts.OnHost, op, dtype)
+
+
+@pytest.mark.parametrize(
+    ("variant", "kind"),
+    [
+        ("sound", None),
+        ("no-barrier", "batch"),
+        ("wrong-tail", "accuracy"),
+        ("overrun", "memory"),
+        ("bad-launch", "crash"),
+    ],
+)
+def test_the_emulation_shows_a_fault_of_logic(variant, kind):
+    offered("cuda-fixed-emulated")
+    run = check(UNRULY, "--level textbook --shard 1/8", variant=variant)
+    assert run.status == (FINDINGS if kind else PASSED)
+    assert kind is None or kind in kinds(run.result)
+
+
+def test_the_examples_fault_is_found():
+    offered("cuda-fixed-emulated")
+    assert "mask" in kinds(check(PLUGINS / "my_softmax-emulated.so", "--shard 1/4").result)

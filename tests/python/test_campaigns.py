@@ -1,0 +1,55 @@
+"""The fuzzer on each vendor. No finding counts until the library itself has given the same number."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import reproduce
+from program import FINDINGS, PASSED, findings, offered, read_json, ulpgate
+
+WITNESSES = Path(__file__).parents[1] / "data" / "campaigns"
+SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "20")
+CAMPAIGNS = {
+    "onednn": ["softmax fp32", "log_softmax fp32", "log_softmax bf16", "log_softmax fp32 --isa sse4"],
+    "onednn3": ["softmax fp32", "softmax bf16", "log_softmax fp32", "log_softmax fp32 --isa avx2"],
+    "ggml": ["softmax fp32", "cross_entropy fp32", "soft_cross_entropy fp32"],
+    "xnnpack": ["softmax fp32", "softmax fp32 --isa sse2"],
+    "liger": ["cross_entropy fp32", "cross_entropy fp16", "softmax fp32"],
+    "torch": ["cross_entropy fp32", "softmax bf16", "kl_divergence fp32", "logsumexp fp32 --isa avx2"],
+    "torch-compile": ["cross_entropy bf16"],
+    "jax": ["softmax fp32", "log_softmax bf16"],
+    "optax": ["cross_entropy fp32", "kl_divergence fp32"],
+    "tensorflow": ["cross_entropy fp32", "softmax fp32"],
+    "scipy": ["logsumexp fp32", "log_softmax fp64"],
+    "onnxruntime": ["softmax fp32", "cross_entropy fp32"],
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("vendor", "subject"), [(name, x) for name, subjects in CAMPAIGNS.items() for x in subjects])
+def test_a_campaigns_findings_are_real(vendor, subject):
+    offered(vendor)
+    op, rest = subject.split(maxsplit=1)
+    run = ulpgate(f"fuzz {vendor} --op {op} --dtype {rest} --time {SECONDS} --jobs 1 --json result.json")
+    assert run.status in (PASSED, FINDINGS), run.out + run.err
+    reproduce.in_a_new_process("result.json")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(path, id=path.stem, marks=() if path.stem in ("ggml", "liger", "onednn3") else pytest.mark.full)
+        for path in sorted(WITNESSES.glob("*.json"))
+    ],
+)
+def test_a_stored_witness_fails_for_as_long_as_the_library_does(path):
+    offered(path.stem)
+    stored = read_json(path)["results"]
+    replays = ulpgate("replay", path.stem, path, "--json -").results
+    Path("again.json").write_text(json.dumps({"results": replays}))
+    reproduce.in_a_new_process("again.json")
+    originals = [(result, found) for result in stored for found in result["findings"]]
+    for (result, found), replay in zip(originals, replays, strict=True):
+        if (replay.get("version"), replay["device"]) == (result.get("version"), result["device"]):
+            assert found["output"] in {output for _, output in findings(replay)}
