@@ -83,6 +83,21 @@ def misbehave(variant, kind, says=""):
     assert all(says in found["detail"] for found in unruly["findings"] if says), unruly["findings"]
 
 
+def spoil_torch():
+    """A worker that was kept would fail on every later call, and the witness would shrink to one class."""
+    (result,) = results_of(
+        "check",
+        Path(f"{ROOT}/tests/gpu/spoiler.py:softmax"),
+        "--op softmax --dtype fp32 --device cuda",
+        "--level textbook --effort quick",
+    )
+    assert [(found["kind"], found["witness"]["classes"]) for found in result["findings"]] == [("crash", 33)]
+
+
+def drop_in():
+    assert_passes("strict", check("ulpgate.torch:cross_entropy --op cross_entropy --dtype fp32,bf16 --device cuda"))
+
+
 def example():
     assert "mask" in kinds(*results_of("check", PLUGINS / "my_softmax.so", "--effort quick"))
 
@@ -113,8 +128,10 @@ def steps():
         yield f"cuda-fixed at any alignment, under {tool}", partial(sanitize, tool)
     losses = "--op softmax,log_softmax,cross_entropy,kl_divergence"
     yield "torch's findings are real", partial(vendor, "torch", f"--device cuda {losses} --dtype fp32,bf16,fp16")
-    if importlib.util.find_spec("liger_kernel"):
-        yield "liger's findings are real", partial(vendor, "liger", "--device cuda", ["cross_entropy"])
+    yield "liger's findings are real", partial(vendor, "liger", "--device cuda", ["cross_entropy"])
+    if importlib.util.find_spec("torch"):
+        yield "torch gets a new context after an illegal access", spoil_torch
+        yield "torch's drop-in passes strict", drop_in
     for name in ("cuda-standard", "cuda-fast-math"):
         yield f"{name} passes textbook", lambda name=name: assert_passes("textbook", check(name, keep=checked))
     yield "cudnn's findings are real", partial(vendor, "cudnn", "", ["softmax", "log_softmax"])

@@ -32,7 +32,6 @@ def parser_fuzzer():
     folder = BUILD / "sanitized"
     folder.mkdir(exist_ok=True)
     options = ["-DCMAKE_CXX_COMPILER=clang++-19", "-DULPGATE_TESTS=ON", "-DULPGATE_CUDA=OFF"]
-    options += ["-DCMAKE_CXX_SCAN_FOR_MODULES=OFF", "--log-level=WARNING"]
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # each of pytest's workers comes here
         subprocess.run(["cmake", "-G", "Ninja", "-S", ROOT, "-B", folder, *options], check=True)

@@ -31,6 +31,7 @@ def check(
     framework: str | None = None,
     reduction: str | None = None,
     device: Any = None,
+    isa: str | None = None,
     threads: int | None = None,
 ) -> Report:
     """Checks an implementation as `ulpgate check` does, in each of the formats `dtype`, or else in all that it takes.
@@ -54,6 +55,7 @@ def check(
             framework=framework,
             reduction=reduction,
             device=device,
+            isa=isa,
             threads=threads,
             **options,
         )
@@ -85,6 +87,7 @@ def explain(
     framework: str | None = None,
     reduction: str | None = None,
     device: Any = None,
+    isa: str | None = None,
 ) -> Report:
     """Shows one row's call beside its exact answer, as `ulpgate explain` does."""
     rows = {"logits": logits, "labels": labels, "teacher": teacher, "upstream": upstream}
@@ -99,6 +102,7 @@ def explain(
         framework=framework,
         reduction=reduction,
         device=device,
+        isa=isa,
         **{name: _typed_row(name, row) for name, row in rows.items() if row is not None},
     )
 
