@@ -22,12 +22,12 @@ struct Room {
   int shared_bytes = 40 * 1024;  ///< for one block
 };
 
-#ifndef ULPGATE_TUNE
-inline constexpr int kPacksForEachThread = 8;
+/// With more, a thread's part in the reductions counts for less, and fewer threads are there to hide latency.
+inline constexpr int kMostPacksForEachThread = 24;
 /// A block's share of a row. With several blocks on a multiprocessor, one loads while another computes.
 inline constexpr int kSliceBytes = 32 * 1024;
+/// The most that every GPU with clusters allows.
 inline constexpr int kClusterBlocks = 8;
-#endif
 
 inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
   const std::int64_t bytes = packs * inputs * 16;
@@ -35,7 +35,7 @@ inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
   while (blocks < room.blocks && bytes > std::int64_t{blocks} * kSliceBytes) blocks *= 2;
   int threads = 1;
   while (threads < kWarp && threads < packs) threads *= 2;
-  while (threads < kMostThreads && packs * inputs > std::int64_t{blocks} * threads * kPacksForEachThread * 3 / 2)
+  while (threads < kMostThreads && packs * inputs > std::int64_t{blocks} * threads * kMostPacksForEachThread)
     threads *= 2;
   Shape shape{blocks * threads <= kWarp ? 4 * kWarp : threads, 0, 0};
   while (shape.team() < blocks * threads) ++shape.team_log2;
@@ -56,9 +56,6 @@ cudaError_t find_room(Kernel kernel, Room& room) {
   room.shared_bytes -= static_cast<int>(attributes.sharedSizeBytes);
   // It goes by the code and not by the GPU: what was compiled for an older one has no clusters.
   if (attributes.ptxVersion >= 90) room.blocks = kClusterBlocks;
-#ifdef ULPGATE_TUNE
-  cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
-#endif
   return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room.shared_bytes);
 }
 
