@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parents[1]
+BUILD = Path(os.environ.get("ULPGATE_BUILD", ROOT / "build"))
 NEEDLES = re.findall(r'\{"([a-z-]+)",', (ROOT / "tests" / "zoo" / "needles.cpp").read_text())
 
 
 def fuzz(*words: object, variant: str = "") -> Any:
     with tempfile.TemporaryDirectory() as corpus:
-        line = [ROOT / "build/bin/ulpgate", "fuzz", *words, "--dtype=fp32", "--jobs=1", "--json=-", "--corpus", corpus]
+        line = [BUILD / "bin/ulpgate", "fuzz", *words, "--dtype=fp32", "--jobs=1", "--json=-", "--corpus", corpus]
         environment = {**os.environ, "ULPGATE_TEST_VARIANT": variant}
         done = subprocess.run([str(word) for word in line], env=environment, capture_output=True)
     return json.loads(done.stdout)["results"][0]
@@ -26,7 +27,7 @@ def fuzz(*words: object, variant: str = "") -> Any:
 
 def seconds_to(needle: str, seed: int, limit: float, flags: list[str]) -> float:
     search = ("--op=softmax", "--level=textbook", "--until-finding", "--time", limit, "--seed", seed)
-    result = fuzz(ROOT / "build/test-plugins/zoo.so", *search, *flags, variant=needle)
+    result = fuzz(BUILD / "test-plugins/zoo.so", *search, *flags, variant=needle)
     return result["search"]["seconds"] if result["findings"] else math.inf
 
 

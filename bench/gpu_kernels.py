@@ -44,6 +44,10 @@ def seconds_of(step: Step) -> float:
     return statistics.median(times[1:])
 
 
+def has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None and importlib.import_module("torch").cuda.is_available()
+
+
 def torch_step(op: str, format: str, rows: int, inputs: dict[str, Any]) -> Step:
     import torch
 
@@ -86,7 +90,7 @@ def line(label: str, format: str, rows: int, classes: int, logits: Any, other: A
     floor *= (1 + len(wide)) / 2
     # cuda-standard always writes a gradient.
     steps = [bind(name, op, **arrays) if "gradient" in wide or name != "cuda-standard" else None for name in NAMES]
-    steps.append(torch_step(op, format, rows, inputs) if importlib.util.find_spec("torch") else None)
+    steps.append(torch_step(op, format, rows, inputs) if has_torch() else None)
     times = [seconds_of(step) if step else None for step in steps]
     shares = " | ".join(f"{floor / each:.0%}" if each else "" for each in times)
     bandwidth = (1 + len(wide)) * source.bytes / floor / 1e9

@@ -33,11 +33,11 @@ _Plugin = _struct(size=c.c_size_t, count=c.c_size_t, kernels=c.POINTER(c.POINTER
 
 
 def bind(name: str, op: str, **arrays: Array) -> Callable[[], None] | None:
-    """None if the implementation is not built, or lacks this op or format."""
-    path = BUILD / "lib" / "ulpgate" / f"{name}.so"
-    if not path.exists():
+    """None if the implementation cannot be loaded, or lacks this op or format."""
+    try:
+        entry = c.CDLL(str(BUILD / "lib" / "ulpgate" / f"{name}.so")).ulpgate_plugin_v1
+    except OSError:
         return None
-    entry = c.CDLL(str(path)).ulpgate_plugin_v1
     entry.restype = c.POINTER(_Plugin)
     plugin = entry().contents
     kernels = {(k.contents.op.decode(), k.contents.format): k.contents for k in plugin.kernels[: plugin.count]}

@@ -117,8 +117,10 @@ Result subject_of(const runner::Implementation& implementation, const Arguments&
   const auto found =
       std::ranges::find_if(offer.signatures, [&](const Signature& s) { return s.op == &op && s.format == &format; });
   result.signature = found != offer.signatures.end() ? *found : Signature::plain(op, format);
-  if (found == offer.signatures.end() && result.unavailable.empty())
-    result.unavailable = why_missing(offer, op, format);
+  if (found == offer.signatures.end() && result.unavailable.empty()) {
+    const std::string& isa = implementation.opening().isa;
+    result.unavailable = (isa.empty() ? "" : fmt::format("with --isa {}, ", isa)) + why_missing(offer, op, format);
+  }
   if (const auto named = offer.replacements.find(std::string(op.name)); named != offer.replacements.end())
     result.replacement = named->second;
   return result;

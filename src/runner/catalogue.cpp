@@ -32,7 +32,11 @@ Launch in_plugin(const fs::path& library, bool is_bundled, Launch launch) {
   if (!is_bundled && !fs::exists(library)) throw InputError(fmt::format("{}: no such file", library.string()));
   // A vendor may need a newer C++ library than the system's, which must be found before this program loads its own.
   const fs::path own_libraries = fs::path(library).replace_extension(".libs");
-  if (is_bundled && fs::exists(own_libraries)) launch.prefix = {"env", "LD_LIBRARY_PATH=" + own_libraries.string()};
+  if (is_bundled && fs::exists(own_libraries)) {
+    const char* others = std::getenv("LD_LIBRARY_PATH");  // NOLINT(concurrency-mt-unsafe): nothing sets it meanwhile
+    launch.prefix = {"env", "LD_LIBRARY_PATH=" + own_libraries.string()};
+    if (others != nullptr && *others != '\0') launch.prefix.back() += fmt::format(":{}", others);
+  }
   launch.command = launch.prefix;
   // The path is an argument, since JSON cannot hold every name that a file can have.
   launch.command.insert(launch.command.end(),

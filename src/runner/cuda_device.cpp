@@ -5,9 +5,12 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace ulpgate::runner {
 namespace {
+
+constexpr int kOutOfMemory = 2;
 
 /// The arguments must have the types of the function's parameters. Returns its status, which is 0 for success.
 template <class... Arguments>
@@ -28,7 +31,8 @@ void driver(const char* name, Arguments... arguments) {
   call_in(library, "cuGetErrorName", status, &code);
   call_in(library, "cuGetErrorString", status, &meaning);
   throw CudaError(code != nullptr && meaning != nullptr ? fmt::format("{} ({})", meaning, code)
-                                                        : fmt::format("CUDA error {}", status));
+                                                        : fmt::format("CUDA error {}", status),
+                  status == kOutOfMemory);
 }
 
 }  // namespace
@@ -63,9 +67,9 @@ void CudaDevice::start() {
 
 std::byte* CudaDevice::upload(std::span<const std::byte> host) {
   if (host.size() > capacity_) {
-    if (memory_ != nullptr) driver("cuMemFree_v2", memory_);
+    if (std::exchange(capacity_, 0) != 0) driver("cuMemFree_v2", memory_);
+    driver("cuMemAlloc_v2", &memory_, std::bit_ceil(host.size()));
     capacity_ = std::bit_ceil(host.size());
-    driver("cuMemAlloc_v2", &memory_, capacity_);
   }
   driver("cuMemcpyHtoD_v2", memory_, host.data(), host.size());
   driver("cuCtxSynchronize");  // the copy may return early, and a library may use a stream of its own

@@ -10,7 +10,9 @@
 namespace ulpgate::runner {
 
 struct CudaError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit CudaError(const std::string& reason, bool is_lack = false) : runtime_error(reason), out_of_memory(is_lack) {}
+
+  bool out_of_memory;
 };
 
 /// Each function throws CudaError. A context that has seen an error is of no more use, so nothing is freed.

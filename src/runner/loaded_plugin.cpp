@@ -165,7 +165,8 @@ Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
     gpu_->download(staged);
     return reply;
   } catch (const CudaError& error) {
-    return {ULPGATE_ERROR, fmt::format("on the GPU, {}", error.what()), true};
+    const std::string message = fmt::format("on the GPU, {}", error.what());
+    return error.out_of_memory ? Reply{ULPGATE_UNSUPPORTED, message} : Reply{ULPGATE_ERROR, message, true};
   }
 }
 

@@ -49,6 +49,8 @@ void Worker::call(const Signature& signature, const Batch& batch, double seconds
     const std::string& obstacle = offer.error.empty() ? offer.unavailable : offer.error;
     if (!obstacle.empty()) throw InputError(launch_.opening.target + ": a new worker failed: " + obstacle);
   }
+  // The first launch may have the driver compile the kernels for this GPU. It keeps them for later processes.
+  if (on_gpu_ && !std::exchange(has_called_, true)) seconds = std::max(seconds, kOpeningSeconds);
   const Staging staging(memory_->data(), signature, batch, blank);
   const Answer answer = process_->ask(encode(staging.request()), seconds);
   const std::optional<Reply> reply = answer.kind == Answer::answered ? decode<Reply>(answer.text) : std::nullopt;

@@ -43,6 +43,7 @@ class Worker {
   std::unique_ptr<SharedMemory> memory_;
   std::unique_ptr<Process> process_;
   bool on_gpu_ = false;
+  bool has_called_ = false;
 };
 
 }  // namespace ulpgate::runner

@@ -8,10 +8,12 @@ from program import (
     OPS,
     PASSED,
     check,
+    explain,
     finding,
     findings,
     kinds,
     numbers,
+    offered,
     read_json,
     shell,
     ulpgate,
@@ -142,3 +144,11 @@ def test_list_names_each_implementation_with_its_ops():
     assert {"standard", "upcast", "paper", "fixed", "zero-sum", "stablemax", "onednn"} <= listed.keys()
     assert listed["fixed"]["ops"] == listed["standard"]["ops"] == dict.fromkeys(OPS, DTYPES)
     assert [line.split()[0] for line in run.out.splitlines() if line[:1].strip()] == list(listed)
+
+
+@pytest.mark.parametrize("name", ["fixed", "fixed-simd", "cuda-fixed-emulated"])
+def test_an_overflow_is_not_hidden_from_a_loss_scaler(name):
+    offered(name)
+    for op in ("softmax", "log_softmax", "cross_entropy --target 1"):
+        assert "nan" in explain(name, "--dtype fp16 --logits=inf,1 --op", op).json["gradient"]["got"]
+    assert explain(name, "--op logsumexp --logits=inf,inf").json["value"]["got"] == ["inf"]

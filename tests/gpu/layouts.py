@@ -94,8 +94,9 @@ def check_a_long_row():
     )()
     rest = (classes - 1) * math.exp(-margin)
     right = np.append(np.full(part - 1, math.exp(-margin)), -rest) / (1 + rest)
-    np.testing.assert_allclose(loaded(value.read()), math.log1p(rest), 2e-2)
-    np.testing.assert_allclose(loaded(gradient.read()), right, 2e-2)
+    # With no clusters a thread adds 2^21 equal terms in fp32, which may lose 2^21 x 2^-24 / 2.
+    np.testing.assert_allclose(loaded(value.read()), math.log1p(rest), 2**-4)
+    np.testing.assert_allclose(loaded(gradient.read()), right, 2**-4)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -36,9 +37,10 @@ def results_of(*words, variant=None, keep=None):
     results = json.loads(done.stdout)["results"]
     if keep is not None:
         keep.extend(results)
+    if all(result["status"] == "unavailable" for result in results):
+        raise MissingError(results[0]["reason"])
     for result in results:
-        if result["status"] == "unavailable":
-            raise MissingError(result["reason"])
+        assert result["status"] != "unavailable", result["reason"]
         assert result["device"].startswith("cuda (")
     return results
 
@@ -48,11 +50,10 @@ def check(words, **details):
 
 
 def fuzz(name, op, dtype="fp32"):
-    corpus = Path(options.folder, "corpus", name)
-    try:
-        return results_of(f"fuzz {name} --op {op} --dtype {dtype} --time {options.fuzz} --corpus", corpus, keep=fuzzed)
-    finally:
-        shutil.rmtree(corpus, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as corpus:
+        return results_of(
+            f"fuzz {name} --op {op} --dtype {dtype} --time {options.fuzz} --corpus", Path(corpus), keep=fuzzed
+        )
 
 
 def assert_passes(level, results):
@@ -118,7 +119,11 @@ def vendor(name, words, ops_to_fuzz=()):
 
 
 def benchmark():
-    Path(options.folder, "benchmarks.md").write_text(python(ROOT / "bench/gpu_kernels.py"))
+    """It measures, and fails only if it cannot."""
+    done = run([sys.executable, ROOT / "bench/gpu_kernels.py"])
+    Path(options.folder, "benchmarks.md").write_text(done.stdout)
+    print(done.stdout, flush=True)
+    assert done.returncode == 0, done.stderr
 
 
 def steps():

@@ -8,12 +8,6 @@
 
 namespace ulpgate::cuda::detail {
 
-/// What to subtract from the logits. With an infinite maximum, subtracting 0 leaves logsumexp right.
-template <class R>
-__device__ R shift_for(R max) {
-  return isinf(max) ? R{0} : max;
-}
-
 /// NaN is passed over here, and reaches the results through the sums.
 template <class R, int kSize>
 __device__ R largest_of(const Array<R, kSize>& pack, R least) {
@@ -71,7 +65,8 @@ __device__ Real<T> max_of(Row<T, kSecond>& row) {
 template <class R>
 class Distribution {
  public:
-  __device__ explicit Distribution(R max) : shift(shift_for(max)) {}
+  /// A logit of +inf makes the whole row NaN, so that a loss scaler sees the overflow.
+  __device__ explicit Distribution(R max) : shift(max) {}
 
   [[nodiscard]] __device__ R term(R logit) const { return exponential(logit - shift); }
 
@@ -180,7 +175,7 @@ struct LogSumExp : Loss<Value> {
     const R v = this->upstream(number);
     const Peaks<R> peaks = peaks_of(row);
     const R z_top = row.logit(peaks.top);
-    Distribution<R> q(peaks.max);
+    Distribution<R> q(isinf(peaks.max) ? 0 : peaks.max);  // so that the value is that infinity, unless there is a NaN
     q.normalise(row.sum_without(peaks.top, [&](R z, R) { return q.term(z); }), z_top);
     this->finish(row, number, q.shift + q.log_sum);
     row.write([&, scale = v * q.inverse](R z, R) { return Array<R, 2>{0, q.term(z) * scale}; });

@@ -99,16 +99,24 @@ __device__ uint4 repack(const Pack<T>& pack) {
   }
 }
 
-/// The pack from class `start` on, one number at a time. `filler` stands for `skipped`, and outside the row.
+/// The pack from class `start` on, one number at a time. `filler` stands for what is outside the row.
 template <class T>
-__device__ __noinline__ uint4 gather(const T* row, std::int64_t classes, std::int64_t start, std::int64_t skipped,
-                                     Real<T> filler) {
+__device__ __noinline__ uint4 gather(const T* row, std::int64_t classes, std::int64_t start, Real<T> filler) {
   Array<T, kPackSize<T>> items;
 #pragma unroll
   for (int k = 0; k < kPackSize<T>; ++k) {
     const std::int64_t at = start + k;
-    items[k] = at >= 0 && at < classes && at != skipped ? row[at] : narrow<T>(filler);
+    items[k] = at >= 0 && at < classes ? row[at] : narrow<T>(filler);
   }
+  return same_bits<uint4>(items);
+}
+
+/// Not inlined, or the compiler would select among the numbers of every pack.
+template <class T>
+__device__ __noinline__ uint4 replaced(uint4 bits, int place, Real<T> filler) {
+  auto items = same_bits<Array<T, kPackSize<T>>>(bits);
+#pragma unroll
+  for (int k = 0; k < kPackSize<T>; ++k) items[k] = k == place ? narrow<T>(filler) : items[k];
   return same_bits<uint4>(items);
 }
 

@@ -30,7 +30,7 @@ class Row {
  public:
   using R = Real<T>;
   static constexpr int kSize = kPackSize<T>;
-  static constexpr std::int64_t kNone = -kSize - 1;
+  static constexpr std::int64_t kNone = -1;
 
   __device__ Row(const Tensors<T>& all, const Shape& shape, const Team& team) : team_(team), log2_(shape.team_log2) {
     const std::int64_t offset = team.number() * all.classes;
@@ -67,21 +67,20 @@ class Row {
   __device__ void each_pack(Visit visit, std::int64_t skipped = kNone) const {
     const int special = pack_holding(skipped);
     for (int i = 0; i < count_; ++i) {
-      uint4 logits;
+      uint4 logits = i < kept_ ? *shelf(i) : fetch(own_.logits, i, -INFINITY);
       uint4 second{};
-      if (i < kept_ && i != special) {
-        logits = *shelf(i);
-        if (has_second()) second = *shelf(second_shelf_ + i);
-      } else {
-        logits = fetch(own_.logits, i, i == special, skipped, -INFINITY);
-        if (has_second()) second = fetch(own_.second, i, i == special, skipped, second_filler());
+      if (has_second()) second = i < kept_ ? *shelf(second_shelf_ + i) : fetch(own_.second, i, second_filler());
+      if (i == special) {
+        const auto place = static_cast<int>(skipped - start_of(i));
+        logits = replaced<T>(logits, place, -INFINITY);
+        if (has_second()) second = replaced<T>(second, place, second_filler());
       }
       visit(i, unpack<T>(logits), unpack<T>(second));
     }
   }
 
   [[nodiscard]] __device__ Pack<T> logits_of(int i) const {
-    return unpack<T>(i < kept_ ? *shelf(i) : gather(own_.logits, own_.classes, start_of(i), kNone, -INFINITY));
+    return unpack<T>(i < kept_ ? *shelf(i) : fetch(own_.logits, i, -INFINITY));
   }
 
   template <class Value, class Merge>
@@ -158,13 +157,13 @@ class Row {
     if (is_whole(i)) {
       __pipeline_memcpy_async(place, row + start_of(i), sizeof(uint4));
     } else {
-      *place = gather(row, own_.classes, start_of(i), kNone, filler);
+      *place = gather(row, own_.classes, start_of(i), filler);
     }
   }
 
-  __device__ uint4 fetch(const T* row, int i, bool skips, std::int64_t skipped, R filler) const {
-    if (is_whole(i) && !skips) return *reinterpret_cast<const uint4*>(row + start_of(i));
-    return gather(row, own_.classes, start_of(i), skipped, filler);
+  __device__ uint4 fetch(const T* row, int i, R filler) const {
+    return is_whole(i) ? *reinterpret_cast<const uint4*>(row + start_of(i))
+                       : gather(row, own_.classes, start_of(i), filler);
   }
 
   __device__ void store(T* row, int i, const Pack<T>& pack) const {

@@ -20,10 +20,10 @@ template <class R>
 class Distribution {
  public:
   /// The terms exp(logit - shift) wait in `scratch` between the passes. If it is empty they are computed twice.
+  /// A logit of +inf makes the whole row NaN, so that a loss scaler sees the overflow.
   Distribution(std::span<const R> logits, std::span<R> scratch)
       : top(top_of(logits)),
-        // With an infinite maximum, subtracting 0 leaves logsumexp right.
-        shift(std::isinf(logits[top]) ? 0 : logits[top]),
+        shift(logits[top]),
         logits_(logits.data()),
         scratch_(scratch.empty() ? nullptr : scratch.data()) {}
 
@@ -39,7 +39,7 @@ class Distribution {
   /// `others` holds the sums of the new terms, which were made without the class `spared`.
   HWY_INLINE void normalise(Vector<R> others, std::size_t spared) {
     const R total = total_of(others);
-    const R term = logits_[spared] == shift ? 1 : std::exp(logits_[spared] - shift);
+    const R term = std::exp(logits_[spared] - shift);
     if (scratch_ != nullptr) scratch_[spared] = term;
     inverse = 1 / (total + term);
     rest = total * inverse;
@@ -187,7 +187,8 @@ R logsumexp(std::span<const R> logits, R upstream = 1, std::span<R> gradient = {
   detail::Distribution<R> q(logits, gradient);
   detail::normalise(q, logits.size(), q.top);
   detail::write_scaled_terms(gradient, q, upstream * q.inverse);
-  return q.shift + q.log_sum;
+  const auto is_nan = [](R logit) { return std::isnan(logit); };
+  return std::isinf(q.shift) && std::ranges::none_of(logits, is_nan) ? q.shift : q.shift + q.log_sum;
 }
 
 template <class R>

@@ -103,6 +103,9 @@ ExitStatus fuzz(const Arguments& arguments) {
     make_folder(corpus);
     for (const fs::path& place : {corpus, corpus.parent_path()}) require_writable(place / "entry");
     result.plan.seed = arguments.seed.value_or(std::random_device()());
+    // A job has no patience for a driver that compiles on the first launch.
+    if (implementation->offer().on_gpu())
+      implementation->kernel(*result.signature)->run(result.signature->blank_batch(1, 2));
     stop_on_signals();
     const int jobs = arguments.fuzzing.jobs.value_or(implementation->offer().on_gpu() ? 1 : arguments.threads);
     Campaign campaign(arguments, jobs, result.plan.seed, !implementation->interpreted());

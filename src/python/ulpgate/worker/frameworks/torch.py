@@ -38,6 +38,7 @@ class Adapter(Framework):
             if (self._device.index or 0) >= torch.cuda.device_count():
                 raise UnavailableError(f"{self.version} finds no device {device}")
             self.device = f"{device} ({torch.cuda.get_device_name(self._device)})"
+            torch.zeros(1, device=self._device)  # makes the context, which takes longer than a call may
         self._interprets = "triton" in sys.modules and os.environ.get("TRITON_INTERPRET") == "1"
         if self._interprets:
             self.device, self.most_rows = "cpu (Triton's interpreter)", 7
