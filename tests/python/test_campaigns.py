@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import reproduce
-from program import FINDINGS, PASSED, findings, offered, read_json, ulpgate
+from program import FINDINGS, PASSED, offered, read_json, ulpgate
 
 WITNESSES = Path(__file__).parents[1] / "data" / "campaigns"
 SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "20")
@@ -45,11 +45,8 @@ def test_a_campaigns_findings_are_real(vendor, subject):
 )
 def test_a_stored_witness_fails_for_as_long_as_the_library_does(path):
     offered(path.stem)
-    stored = read_json(path)["results"]
+    stored = [found for result in read_json(path)["results"] for found in result["findings"]]
     replays = ulpgate("replay", path.stem, path, "--json -").results
-    Path("again.json").write_text(json.dumps({"results": replays}))
+    results = [{**replay, "replay_of": found} for replay, found in zip(replays, stored, strict=True)]
+    Path("again.json").write_text(json.dumps({"results": results}))
     reproduce.in_a_new_process("again.json")
-    originals = [(result, found) for result in stored for found in result["findings"]]
-    for (result, found), replay in zip(originals, replays, strict=True):
-        if (replay.get("version"), replay["device"]) == (result.get("version"), result["device"]):
-            assert found["output"] in {output for _, output in findings(replay)}

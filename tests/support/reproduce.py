@@ -25,16 +25,26 @@ def same(a, b, tolerance=0.0):
     return (math.isnan(a) and math.isnan(b)) or math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance and 1e-300)
 
 
+def directly(result, found):
+    """What the library gives for a finding's element, and what is right."""
+    call, place = call_in(found["witness"]), (found["output"], found["row"], found["column"])
+    subject = (result["implementation"], result["op"], result["dtype"])
+    got = direct.got(*subject, {**call, "device": result["device"].split()[0]}, *place)
+    return got, float(direct.exact(result["op"], call, *place))
+
+
 def assert_no_finding_is_false(result):
     """The library itself gives the number that it is accused of, and the right one is as stated."""
-    subject = (result["implementation"], result["op"], result["dtype"])
     for found in result["findings"]:
-        assert "got" in found, (subject, found)
-        call, place = call_in(found["witness"]), (found["output"], found["row"], found["column"])
-        got = direct.got(*subject, {**call, "device": result["device"].split()[0]}, *place)
-        assert same(got, float(found["got"])), (subject, got, found)
-        exact = float(direct.exact(result["op"], call, *place))
-        assert same(exact, float(found["exact"]), 1e-12), (subject, exact, found)
+        assert "got" in found, found
+        got, exact = directly(result, found)
+        assert same(got, float(found["got"])), (got, found)
+        assert same(exact, float(found["exact"]), 1e-12), (exact, found)
+
+
+def assert_it_came_back(replay, stored):
+    if same(directly(replay, stored)[0], float(stored["got"])):
+        assert stored["output"] in {found["output"] for found in replay["findings"]}, stored
 
 
 def in_a_new_process(path):
@@ -54,3 +64,5 @@ def in_a_new_process(path):
 if __name__ == "__main__":
     for each in read_json(Path(sys.argv[1]))["results"]:
         assert_no_finding_is_false(each)
+        if "replay_of" in each:
+            assert_it_came_back(each, each["replay_of"])
