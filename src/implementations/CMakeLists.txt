@@ -13,7 +13,6 @@ foreach(source IN LISTS cpu_sources)
   ulpgate_implementation(${name} ${source})
 endforeach()
 target_link_libraries(plugin-fixed-simd PRIVATE hwy::hwy)
-set_target_properties(plugin-fixed-simd PROPERTIES UNITY_BUILD OFF)  # it includes itself
 
 add_subdirectory(cuda)
 add_subdirectory(vendor)

@@ -1,11 +1,14 @@
 /* ggml's softmax and loss of one row, with no part of ulpgate. The gradients come from ggml's own autodiff. */
 #include <ggml-cpu.h>
 #include <ggml.h>
-#include <string.h>
+
+static void copy(float* to, const float* from, int64_t count) {
+  for (int64_t k = 0; k < count; ++k) to[k] = from[k];
+}
 
 static struct ggml_tensor* vector(struct ggml_context* context, const float* numbers, int count) {
   struct ggml_tensor* tensor = ggml_new_tensor_1d(context, GGML_TYPE_F32, count);
-  memcpy(tensor->data, numbers, ggml_nbytes(tensor));
+  copy(tensor->data, numbers, count);
   return tensor;
 }
 
@@ -24,8 +27,8 @@ int run(int classes, const float* logits, const float* labels, const float* upst
   ggml_build_backward_expand(context, graph, NULL);
   ggml_graph_reset(graph);
   const int status = ggml_graph_compute_with_ctx(context, graph, 1);
-  memcpy(value, output->data, ggml_nbytes(output));
-  memcpy(gradient, ggml_graph_get_grad(graph, input)->data, ggml_nbytes(input));
+  copy(value, output->data, ggml_nelements(output));
+  copy(gradient, ggml_graph_get_grad(graph, input)->data, classes);
   ggml_free(context);
   return status;
 }

@@ -45,7 +45,7 @@ __device__ T narrow(Real<T> x) {
 template <class To, class From>
 __device__ To same_bits(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
-  To to;
+  To to{};
   memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
 }
@@ -102,7 +102,7 @@ __device__ uint4 repack(const Pack<T>& pack) {
 /// The pack from class `start` on, one number at a time. `filler` stands for what is outside the row.
 template <class T>
 __device__ __noinline__ uint4 gather(const T* row, std::int64_t classes, std::int64_t start, Real<T> filler) {
-  Array<T, kPackSize<T>> items;
+  Array<T, kPackSize<T>> items{};
 #pragma unroll
   for (int k = 0; k < kPackSize<T>; ++k) {
     const std::int64_t at = start + k;

@@ -25,12 +25,15 @@ class Distribution {
       : top(top_of(logits)),
         shift(logits[top]),
         logits_(logits.data()),
-        scratch_(scratch.empty() ? nullptr : scratch.data()) {}
+        scratch_(scratch.empty() ? nullptr : scratch.data()),
+        ahead_(reinterpret_cast<std::uintptr_t>(logits_) + std::min(logits.size_bytes(), kFarthestAhead)) {}
 
   [[nodiscard]] HWY_INLINE Vector<R> logits(auto at) const { return at.load(logits_, kMasked<R>); }
   [[nodiscard]] HWY_INLINE Vector<R> shifted(auto at) const { return logits(at) - all(shift); }
 
   [[nodiscard]] HWY_INLINE Vector<R> new_terms(auto at) const {
+    // The next row usually follows this one. Fetching it here hides its first pass's wait behind the arithmetic.
+    __builtin_prefetch(reinterpret_cast<const R*>(ahead_) + at.start, 0, 2);  // NOLINT(performance-no-int-to-ptr)
     const Vector<R> terms = exponential(shifted(at));
     if (scratch_ != nullptr) at.store(terms, scratch_);
     return terms;
@@ -59,8 +62,11 @@ class Distribution {
   R log_sum = 0;
 
  private:
+  static constexpr std::size_t kFarthestAhead = 256 * 1024;  ///< what a second-level cache holds beside this row
+
   const R* logits_;
   R* scratch_;
+  std::uintptr_t ahead_;
 };
 
 template <class R>
