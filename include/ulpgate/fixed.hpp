@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <limits>
 #include <span>
 #include <type_traits>
 
@@ -47,7 +48,9 @@ class Distribution {
       top = k;
       max = logit(k);
     }
-    const R rest = sum(0, size(), [&](std::size_t k) { return k == top ? R{0} : std::exp(logit(k) - max); });
+    // A logit of +inf makes the whole row NaN, so that a loss scaler sees the overflow.
+    const R at_top = std::isinf(max) ? std::numeric_limits<R>::quiet_NaN() : 0;
+    const R rest = sum(0, size(), [&](std::size_t k) { return k == top ? at_top : std::exp(logit(k) - max); });
     inverse_ = 1 / (1 + rest);
     log_sum = std::log1p(rest);
   }
