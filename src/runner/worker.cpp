@@ -10,6 +10,8 @@ namespace {
 
 /// Importing a framework from a cold disk can take minutes.
 constexpr double kOpeningSeconds = 300;
+/// An emulator takes seconds for a batch of 66,000 rows, which is no hang.
+constexpr double kEmulationSlowdown = 20;
 
 }  // namespace
 
@@ -31,6 +33,7 @@ Offer Worker::open() {
   if (answer.kind != Answer::answered) return {.error = "it could not be loaded: " + answer.text};
   Offer offer = decode<Offer>(answer.text).value_or(Offer{.error = "its worker's first answer is unreadable"});
   on_gpu_ = offer.on_gpu();
+  slowdown_ = offer.device.find("emulated") != std::string::npos ? kEmulationSlowdown : 1;
   return offer;
 }
 
@@ -52,7 +55,7 @@ void Worker::call(const Signature& signature, const Batch& batch, double seconds
   // The first launch may have the driver compile the kernels for this GPU. It keeps them for later processes.
   if (on_gpu_ && !std::exchange(has_called_, true)) seconds = std::max(seconds, kOpeningSeconds);
   const Staging staging(memory_->data(), signature, batch, blank);
-  const Answer answer = process_->ask(encode(staging.request()), seconds);
+  const Answer answer = process_->ask(encode(staging.request()), seconds * slowdown_);
   const std::optional<Reply> reply = answer.kind == Answer::answered ? decode<Reply>(answer.text) : std::nullopt;
   if (reply && reply->fatal) process_.reset();
   if (reply) return staging.collect(*reply, outcome);

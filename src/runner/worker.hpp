@@ -44,6 +44,7 @@ class Worker {
   std::unique_ptr<Process> process_;
   bool on_gpu_ = false;
   bool has_called_ = false;
+  double slowdown_ = 1;
 };
 
 }  // namespace ulpgate::runner

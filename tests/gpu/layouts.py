@@ -57,6 +57,11 @@ def assert_right(got, op, format, call):
         floor += (
             TOLERANCES["fp64" if format == "fp64" else "fp32"] / 100 if key == "value" and op == "kl_divergence" else 0
         )
+        if key == "gradient":
+            # The top class's is a sum of the others', in which each side loses some roundings of their total size.
+            top = np.arange(len(numbers)), loaded(call["logits"]).argmax(1)
+            slack = (2**-52 if format == "fp64" else 2**-23) * np.abs(right[key]).sum(1)
+            numbers[top] -= np.clip(numbers[top] - right[key][top], -slack, slack)
         np.testing.assert_allclose(numbers, right[key], TOLERANCES[format], floor, False, f"{op} {format} {key}")
 
 
@@ -105,6 +110,7 @@ if __name__ == "__main__":
         check_a_long_row()
     else:
         for number, op in enumerate(OPS):
-            # A sanitizer that watches shared memory is too slow for more than a format for each op.
-            for format in DTYPES if sys.argv[1] == "all" else [DTYPES[number % len(DTYPES)]]:
-                check_alignments("cuda-fixed", OnGpu, op, format)
+            # A sanitizer that watches shared memory is too slow for the longest rows, and for every format.
+            some = sys.argv[1] == "some"
+            for format in [DTYPES[number % len(DTYPES)]] if some else DTYPES:
+                check_alignments("cuda-fixed", OnGpu, op, format, WIDTHS[:-1] if some else WIDTHS)

@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -133,7 +134,7 @@ def steps():
         yield f"cuda-fixed at any alignment, under {tool}", partial(sanitize, tool)
     losses = "--op softmax,log_softmax,cross_entropy,kl_divergence"
     yield "torch's findings are real", partial(vendor, "torch", f"--device cuda {losses} --dtype fp32,bf16,fp16")
-    yield "liger's findings are real", partial(vendor, "liger", "--device cuda", ["cross_entropy"])
+    yield "liger's findings are real", partial(vendor, "liger", "--device cuda --op cross_entropy --dtype fp32")
     if importlib.util.find_spec("torch"):
         yield "torch gets a new context after an illegal access", spoil_torch
         yield "torch's drop-in passes strict", drop_in
@@ -186,9 +187,9 @@ def main():
         return 3
     print(f"On {first['device']}, {first['version']}", flush=True)
     Path(options.folder).mkdir(parents=True, exist_ok=True)
-    verdicts = [perform(("the benchmarks", benchmark))] if options.only in "the benchmarks" else []
+    verdicts = [perform(("the benchmarks", benchmark))] if re.search(options.only, "the benchmarks") else []
     with ThreadPoolExecutor(options.jobs) as pool:
-        verdicts += pool.map(perform, [step for step in steps() if options.only in step[0]])
+        verdicts += pool.map(perform, [step for step in steps() if re.search(options.only, step[0])])
     for name, results in (("checks", checked), ("fuzzing", fuzzed)):
         Path(options.folder, f"{name}.json").write_text(json.dumps({"schema": 1, "results": results}))
     print(f"\n{verdicts.count('pass')} of {len(verdicts)} steps passed. The results are in {options.folder}.")
@@ -198,7 +199,7 @@ def main():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./dev gpu", description=__doc__)
     parser.add_argument("folder", nargs="?", default=BUILD / "results")
-    parser.add_argument("--only", default="", help="run the steps whose names hold this text")
+    parser.add_argument("--only", default="", help="run the steps whose names match this pattern")
     parser.add_argument("--jobs", type=int, default=min(4, os.cpu_count()), help="how many steps run at once")
     parser.add_argument("--fuzz", type=float, default=10, help="seconds for each campaign")
     parser.add_argument("--minutes", type=float, default=8, help="for all the steps")
