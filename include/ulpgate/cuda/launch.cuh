@@ -22,16 +22,10 @@ struct Room {
   int shared_bytes = 40 * 1024;  ///< for one block
 };
 
-// These were chosen by timing on an H100.
 /// With more, a thread's part in the reductions counts for less, and fewer threads are there to hide latency.
 inline constexpr int kMostPacksForEachThread = 24;
 /// A block's share of a row. With several blocks on a multiprocessor, one loads while another computes.
-inline constexpr int kSliceBytes = 64 * 1024;
-/// Of a larger slice in a cluster, the rest is read again from the second-level cache. That costs less than having
-/// a multiprocessor to itself.
-inline constexpr int kMostKeptInCluster = 72 * 1024;
-/// A longer row needs more room than a kernel has without asking.
-inline constexpr int kShortRowBytes = 32 * 1024;
+inline constexpr int kSliceBytes = 32 * 1024;
 /// The most that every GPU with clusters allows.
 inline constexpr int kClusterBlocks = 8;
 
@@ -45,9 +39,8 @@ inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
     threads *= 2;
   Shape shape{blocks * threads <= kWarp ? 4 * kWarp : threads, 0, 0};
   while (shape.team() < blocks * threads) ++shape.team_log2;
-  const int kept_bytes = blocks > 1 ? std::min(room.shared_bytes, kMostKeptInCluster) : room.shared_bytes;
-  shape.kept = static_cast<int>(
-      std::min<std::int64_t>((packs + shape.team() - 1) / shape.team(), kept_bytes / (shape.threads * inputs * 16)));
+  shape.kept = static_cast<int>(std::min<std::int64_t>((packs + shape.team() - 1) / shape.team(),
+                                                       room.shared_bytes / (shape.threads * inputs * 16)));
   return shape;
 }
 
@@ -75,7 +68,7 @@ cudaError_t launch(const Tensors<T>& tensors, const Op& op, cudaStream_t stream)
   const std::int64_t packs = (tensors.classes + (rows_aligned ? 0 : 2 * (kSize - 1))) / kSize;
   const int inputs = tensors.second != nullptr ? 2 : 1;
   Room room;
-  if (packs * inputs * 16 > kShortRowBytes) {
+  if (packs * inputs * 16 > kSliceBytes) {
     if (const cudaError_t status = find_room(each_row<T, Op>, room); status != cudaSuccess) return status;
   }
   const Shape shape = shape_for(packs, inputs, room);
