@@ -3,31 +3,21 @@
 import argparse
 import json
 import os
-import re
-import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).parents[1]
-BUILD = Path(os.environ.get("ULPGATE_BUILD", ROOT / "build"))
-OPS = ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy", "distillation", "kl_divergence"]
-STYLES = re.findall(r'\{"([a-z-]+)",', (ROOT / "tests" / "zoo" / "sound_styles.cpp").read_text())
+from fuzzing import fuzz
+from program import BUILD, DTYPES, OPS, ZOO, zoo_variants
 
 
 def campaign(subject: str, op: str, part: str, seconds: float, keep: Path) -> tuple[float, int, int]:
     """`part` is a style of the zoo, or else a format. Returns the largest error over allowance, calls and findings."""
     zoo = subject == "styles"
     level = "textbook" if zoo else "strict"
-    path = keep / f"{subject}-{op}-{part}.json"
-    with tempfile.TemporaryDirectory() as corpus:
-        line = [BUILD / "bin/ulpgate", "fuzz", BUILD / "test-plugins/zoo.so" if zoo else subject, "--op", op]
-        line += ["--dtype", "fp32" if zoo else part, "--level", level, "--time", seconds, "--jobs=1"]
-        line += ["--corpus", corpus, "--json", path]
-        subprocess.run(list(map(str, line)), env={**os.environ, "ULPGATE_TEST_VARIANT": part}, capture_output=True)
-    result: Any = json.loads(path.read_text())["results"][0]
+    how = ("--op", op, "--dtype", "fp32" if zoo else part, "--level", level, "--time", seconds)
+    result = fuzz(ZOO if zoo else subject, *how, variant=part)
+    (keep / f"{subject}-{op}-{part}.json").write_text(json.dumps({"schema": 1, "results": [result]}))
     largest = max(float(result["statistics"][output][f"max_over_{level}"]) for output in ("value", "gradient"))
     return largest, result["search"]["calls"], len(result["findings"])
 
@@ -46,7 +36,7 @@ def main() -> int:
     with ThreadPoolExecutor(options.cores) as pool:
         pending = {}
         for subject in options.subjects:
-            parts = STYLES if subject == "styles" else ["fp64", "fp32", "bf16", "fp16"]
+            parts = zoo_variants("sound_styles") if subject == "styles" else DTYPES
             seconds = 60 * options.minutes / len(parts)
             for op in OPS:
                 pending[subject, op] = {part: pool.submit(campaign, subject, op, part, seconds, keep) for part in parts}

@@ -4,7 +4,6 @@ import argparse
 import json
 import math
 import os
-import re
 import statistics
 import subprocess
 import tempfile
@@ -12,22 +11,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).parents[1]
-BUILD = Path(os.environ.get("ULPGATE_BUILD", ROOT / "build"))
-NEEDLES = re.findall(r'\{"([a-z-]+)",', (ROOT / "tests" / "zoo" / "needles.cpp").read_text())
+from program import ZOO, command, environment, zoo_variants
 
 
 def fuzz(*words: object, variant: str = "") -> Any:
+    """The result of one job, from an empty corpus."""
     with tempfile.TemporaryDirectory() as corpus:
-        line = [BUILD / "bin/ulpgate", "fuzz", *words, "--dtype=fp32", "--jobs=1", "--json=-", "--corpus", corpus]
-        environment = {**os.environ, "ULPGATE_TEST_VARIANT": variant}
-        done = subprocess.run([str(word) for word in line], env=environment, capture_output=True)
+        line = command("fuzz", *words, "--jobs=1 --json=- --corpus", Path(corpus))
+        done = subprocess.run(line, env=environment(variant), capture_output=True)
     return json.loads(done.stdout)["results"][0]
 
 
 def seconds_to(needle: str, seed: int, limit: float, flags: list[str]) -> float:
-    search = ("--op=softmax", "--level=textbook", "--until-finding", "--time", limit, "--seed", seed)
-    result = fuzz(BUILD / "test-plugins/zoo.so", *search, *flags, variant=needle)
+    search = ("--op=softmax", "--dtype=fp32", "--level=textbook", "--until-finding", "--time", limit, "--seed", seed)
+    result = fuzz(ZOO, *search, *flags, variant=needle)
     return result["search"]["seconds"] if result["findings"] else math.inf
 
 
@@ -43,10 +40,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--blind-runs", type=int, default=3)
     parser.add_argument("--limit", type=float, default=60, help="seconds for each run")
-    parser.add_argument("needles", nargs="*", default=NEEDLES)
+    parser.add_argument("needles", nargs="*", default=zoo_variants("needles"))
     options = parser.parse_args()
 
-    search = fuzz("fixed", "--op=cross_entropy", "--max-classes=8", "--time=5")["search"]
+    search = fuzz("fixed", "--op=cross_entropy", "--dtype=fp32", "--max-classes=8", "--time=5")["search"]
     print(f"rows of up to 8 classes, one core: {search['calls'] / search['seconds']:.0f} calls a second\n")
     print("| Needle | Found | Median, s | Found blind | Median, s |\n|---|---|---|---|---|")
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -1,12 +1,11 @@
 """Calls a plugin through its C interface, on memory that is already in place, so that only the kernel is timed."""
 
 import ctypes as c
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-BUILD = Path(os.environ.get("ULPGATE_BUILD", Path(__file__).parents[1] / "build"))
+from program import BUILD
+
 FORMATS = {"fp64": 1, "fp32": 2, "bf16": 3, "fp16": 4, "int64": 64}
 # An address, a format and a shape.
 Array = tuple[int, str, tuple[int, ...]]

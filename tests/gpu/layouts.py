@@ -50,8 +50,11 @@ def outputs_of(name, op, format, call, memory, copies=1):
     return {key: loaded(memory[key].read()) for key in ("value", "gradient") if key in memory}
 
 
-def assert_right(got, op, format, call):
-    right = outputs_of("fixed", op, format, call, {key: OnHost(x) for key, x in call.items()})
+def right_answers(op, format, call):
+    return outputs_of("fixed", op, format, call, {key: OnHost(x) for key, x in call.items()})
+
+
+def assert_right(got, right, op, format, call):
     for key, numbers in got.items():
         floor = TOLERANCES[format] * np.abs(right[key]).max() / 100 + (1e-7 if format == "fp16" else 0)
         floor += (
@@ -69,17 +72,19 @@ def check_alignments(name, place, op, format, widths=WIDTHS):
     random = np.random.default_rng(0)
     for classes in widths:
         call = random_call(op, format, 3 if classes < 100_000 else 2, classes, random)
+        right = right_answers(op, format, call)
         alike, apart = dict.fromkeys(call, 1), {key: offset for offset, key in enumerate(call)}
         for offsets in (alike, apart, {**alike, "gradient": None}, {**alike, "value": None}):
             memory = {key: place(x, offsets[key]) for key, x in call.items() if offsets[key] is not None}
-            assert_right(outputs_of(name, op, format, call, memory), op, format, call)
+            assert_right(outputs_of(name, op, format, call, memory), right, op, format, call)
 
 
 def check_many_rows():
     call = random_call("cross_entropy", "bf16", 64, 50_257, np.random.default_rng(0))
     copies = 2**31 // call["logits"].size + 2
     memory = {key: OnGpu(x, copies=copies) for key, x in call.items()}
-    assert_right(outputs_of("cuda-fixed", "cross_entropy", "bf16", call, memory, copies), "cross_entropy", "bf16", call)
+    subject = ("cross_entropy", "bf16", call)
+    assert_right(outputs_of("cuda-fixed", *subject, memory, copies), right_answers(*subject), *subject)
 
 
 def check_a_long_row():
