@@ -13,7 +13,7 @@ constexpr std::uint64_t kOpeningSeeds = 256;
 ShapeLimits Breeder::draw_limits() {
   const auto logits =
       ration_.in_debt() ? kCheapLogits : static_cast<std::size_t>(4096 / random_.uniform(4096.0 / kMaxBatchLogits, 1));
-  return {std::min(max_classes_, logits), logits};
+  return {std::max(std::min(max_classes_, logits), signature_.classes), std::max(logits, signature_.classes)};
 }
 
 bool Breeder::load(std::string_view entry, const ShapeLimits& limits, Batch& batch) const {

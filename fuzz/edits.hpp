@@ -12,6 +12,7 @@ struct Editing {
   const ShapeLimits& limits;
   Batch& batch;
   std::size_t row;  ///< the one to change, for an edit that keeps the shape
+  bool keeps_width = false;
 
   /// A class of this row of numbers. Each run of equal ones is as likely as any other, so that the few live classes
   /// of a wide row are found.

@@ -49,6 +49,40 @@ bool take_runs(std::string_view& bytes, std::vector<T>& array) {
   return true;
 }
 
+/// The options but for the weights, and the layout.
+struct Call {
+  std::array<double, kOptions.size()> numbers;
+  std::array<std::uint8_t, 3> views;
+  std::uint8_t in_place;
+  std::uint8_t backward_twice;
+  std::uint8_t has_weights;
+  std::array<std::uint8_t, 2> unused;
+};
+
+bool put_call(std::string& bytes, const Batch& batch) {
+  const Layout& layout = batch.layout;
+  if (batch.options == Options() && layout.is_plain()) return true;
+  Call call{{}, {}, layout.in_place, layout.backward_twice, batch.options.has(Option::weight), {}};
+  for (std::size_t k = 0; k < kOptions.size(); ++k) call.numbers[k] = batch.options[static_cast<Option>(k)];
+  std::ranges::transform(layout.views, call.views.begin(), [](View view) { return static_cast<std::uint8_t>(view); });
+  put(bytes, call);
+  return put_runs(bytes, batch.options.weight);
+}
+
+bool take_call(std::string_view& bytes, Batch& batch) {
+  batch.options = {};
+  if (bytes.empty()) return true;
+  Call call{};
+  if (!take(bytes, call) || std::ranges::max(call.views) >= kViewNames.size()) return false;
+  for (std::size_t k = 0; k < kOptions.size(); ++k) batch.options.set(static_cast<Option>(k), call.numbers[k]);
+  batch.options.set(Option::weight, 0);
+  std::ranges::transform(call.views, batch.layout.views.begin(), [](std::uint8_t view) { return View{view}; });
+  batch.layout.in_place = call.in_place != 0;
+  batch.layout.backward_twice = call.backward_twice != 0;
+  batch.options.weight.resize(call.has_weights != 0 ? batch.classes : 0);
+  return take_runs(bytes, batch.options.weight);
+}
+
 }  // namespace
 
 bool encode(const Batch& batch, std::string& entry) {
@@ -56,7 +90,7 @@ bool encode(const Batch& batch, std::string& entry) {
   put(entry, static_cast<std::uint32_t>(batch.rows));
   put(entry, static_cast<std::uint32_t>(batch.classes));
   return put_runs(entry, batch.logits) && put_runs(entry, batch.second) && put_runs(entry, batch.targets) &&
-         put_runs(entry, batch.upstream);
+         put_runs(entry, batch.upstream) && put_call(entry, batch);
 }
 
 std::size_t logits_in(std::string_view entry) {
@@ -73,11 +107,11 @@ Decoded decode(std::string_view entry, const Signature& signature, Batch& batch)
   std::uint32_t classes = 0;
   if (!take(entry, rows) || !take(entry, classes)) return Decoded::broken;
   if (classes == 0 || classes > kMaxClasses || std::size_t{rows} * classes > kMaxBatchLogits) return Decoded::broken;
-  batch.op = signature.op;
-  batch.format = signature.format;
+  if (signature.classes != 0 && classes != signature.classes) return Decoded::broken;
+  signature.stamp(batch);
   batch.resize(rows, classes);
   const bool read = take_runs(entry, batch.logits) && take_runs(entry, batch.second) &&
-                    take_runs(entry, batch.targets) && take_runs(entry, batch.upstream);
+                    take_runs(entry, batch.targets) && take_runs(entry, batch.upstream) && take_call(entry, batch);
   if (!read || !entry.empty()) return Decoded::broken;
   batch.round();
   try {
@@ -85,7 +119,7 @@ Decoded decode(std::string_view entry, const Signature& signature, Batch& batch)
   } catch (const InputError&) {
     return Decoded::broken;
   }
-  if (signature.reduction != Reduction::none) std::ranges::fill(batch.upstream, double{batch.upstream[0]});
+  signature.conform(batch);
   return Decoded::whole;
 }
 

@@ -1,8 +1,7 @@
 // Changes whole calls, so that every input that is tried is a valid one.
 #pragma once
 
-#include "properties/random.hpp"
-#include "ulpgate/batch.hpp"
+#include "properties/variation.hpp"
 
 namespace ulpgate::fuzz {
 
@@ -20,7 +19,8 @@ struct ShapeLimits {
 
 class Mutator {
  public:
-  Mutator(const Signature& signature, properties::Random& random) : signature_(signature), random_(random) {}
+  Mutator(const Signature& signature, properties::Random& random)
+      : signature_(signature), random_(random), layouts_(properties::layouts_of(signature)) {}
 
   /// Draws a new call from one of the input families.
   void seed(const ShapeLimits& limits, Batch& batch) const;
@@ -33,9 +33,12 @@ class Mutator {
 
  private:
   void tidy(Batch& batch) const;
+  /// Changes an option or the layout, as far as the kernel takes those.
+  void vary(Batch& batch) const;
 
   const Signature& signature_;
   properties::Random& random_;
+  std::vector<Layout> layouts_;
 };
 
 }  // namespace ulpgate::fuzz

@@ -25,7 +25,7 @@ std::array<std::size_t, kAspects> regions_of(const Batch& batch, Output output, 
   const auto top = static_cast<std::size_t>(std::ranges::max_element(logits) - logits.begin());
   // A loss, and the top class's own result, are as wrong as the runner-up's term.
   if (output == kValue && batch.op->shape == Shape::per_row)
-    column = batch.targets.empty() ? top : static_cast<std::size_t>(batch.targets[row]);
+    column = batch.targets.empty() || batch.is_ignored(row) ? top : static_cast<std::size_t>(batch.targets[row]);
   for (std::size_t k = 0, from = column; from == top && k < logits.size(); ++k) {
     if (k != top && (column == top || logits[k] > logits[column])) column = k;
   }

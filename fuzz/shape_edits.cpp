@@ -14,6 +14,7 @@ std::size_t some_class(const Editing& e) { return e.place(row_of(e.batch.logits,
 /// Drops a stretch of classes, or repeats one class. The copies may be given no weight, which leaves the rest of the
 /// row's answers as they were.
 void set_width(const Editing& e, std::size_t classes) {
+  if (e.keeps_width) return;
   Batch& batch = e.batch;
   if (batch.rows * classes > e.limits.logits) batch = batch.slice(e.row, 1);
   const std::size_t before = batch.classes;
@@ -100,6 +101,7 @@ void scatter(Editing& e) {
 void cross(Editing& e, const Batch& other) {
   if (e.random.one_in(3)) return set_width(e, std::min(other.classes, e.limits.classes));
   Batch guest = other.slice(e.random.below(other.rows), 1);
+  if (guest.is_ignored(0)) guest.targets = {0};
   set_width({e.random, e.limits, guest, 0}, e.batch.classes);
   if (e.random.one_in(2) && has_room_for_a_row(e)) return add_rows(e.batch, guest);
   const std::size_t first = e.random.below(guest.classes);

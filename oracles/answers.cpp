@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "oracles/measure.hpp"
+#include "oracles/reduction.hpp"
 
 namespace ulpgate::oracles {
 namespace {
@@ -19,11 +19,11 @@ bool settles(const Reference& reference, const Format& format) {
 
 }  // namespace
 
-Outputs rounded_answers(const Batch& batch, const Format& format) {
+Outputs rounded_answers(Batch batch, const Format& format) {
   // Declaring the inputs fp64 brings in the rows whose span overflows a narrower format.
   const Signature signature{batch.op, &kFp64, {&format, &format}};
-  Outputs answers;
-  for (const Output output : kOutputs) answers[output].resize(signature.output_size(output, batch));
+  batch.format = &kFp64;
+  Outputs answers{std::vector<double>(batch.rows * batch.values_per_row()), std::vector<double>(batch.logits.size())};
   const Outputs placeholders = answers;
   const Trial trial(signature, batch, placeholders);
   std::vector<RowError> rows(batch.rows);
@@ -45,6 +45,11 @@ Outputs rounded_answers(const Batch& batch, const Format& format) {
     }
     if (rows[r].state == RowState::all_masked)
       std::ranges::fill(row_of(answers[kValue], batch.rows, r), batch.op->all_masked);
+  }
+  if (batch.has_total()) {
+    std::uint64_t mpfr_logits = 0;
+    const std::string total = judge_total(Tier::mpfr, trial, mpfr_logits).exact;
+    answers[kValue] = {total == "undefined" ? kNan : format.round(std::strtod(total.c_str(), nullptr))};
   }
   return answers;
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ulpgate/batch.hpp"
-#include "ulpgate/result.hpp"
+#include "oracles/setting.hpp"
+#include "ulpgate/gauge.hpp"
 
 namespace ulpgate::oracles {
 
@@ -17,11 +17,17 @@ enum class Tier : std::uint8_t { plain, twofold, mpfr };
 /// A call and what it gave.
 struct Trial {
   Trial(const Signature& signature, const Batch& batch, const Outputs& outputs)
-      : signature(signature), batch(batch), got{outputs[kValue], outputs[kGradient]} {}
+      : signature(signature), batch(batch), got{outputs[kValue], outputs[kGradient]}, setting(batch) {}
+
+  /// -1 for a row that is ignored.
+  [[nodiscard]] std::int64_t target(std::size_t row) const {
+    return (setting.targets.empty() ? batch.targets : setting.targets)[row];
+  }
 
   const Signature& signature;
   const Batch& batch;
   PerOutput<std::span<const double>> got;
+  Setting setting;
 };
 
 /// Holds the true figure.
@@ -42,7 +48,7 @@ struct OutputError {
 };
 
 /// Only a regular row has exact answers.
-enum class RowState : std::uint8_t { regular, has_nan, all_masked, has_infinity, span_overflows };
+enum class RowState : std::uint8_t { regular, has_nan, all_masked, has_infinity, span_overflows, undefined };
 
 struct RowError {
   PerOutput<OutputError> output;

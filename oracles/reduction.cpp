@@ -33,11 +33,11 @@ Element judge_total(Tier tier, const Trial& trial, std::uint64_t& mpfr_logits) {
   const std::vector<Reference>& values = recording.references[kValue];
 
   const double got = trial.got[kValue][0];
-  const auto has = [&](RowState state) { return std::ranges::count(rows, state, &RowError::state) != 0; };
-  if (has(RowState::all_masked) || has(RowState::has_infinity) || has(RowState::span_overflows)) {
+  if (std::ranges::any_of(rows, [](const RowError& row) { return row.state > RowState::has_nan; })) {
     return {got, "undefined", kNan, kNan, kNan};
   }
-  if (has(RowState::has_nan)) return agreed(got, "nan", !std::isfinite(got));
+  if (std::ranges::count(rows, RowState::has_nan, &RowError::state) != 0)
+    return agreed(got, "nan", !std::isfinite(got));
 
   Wide sum = 0;
   Reference total{0};
@@ -47,23 +47,27 @@ Element judge_total(Tier tier, const Trial& trial, std::uint64_t& mpfr_logits) {
     total = {0, 0, total.bound + value.bound, total.textbook + value.textbook, total.strict + value.strict};
     magnitude += std::abs(value.high);
   }
+  const auto tiles = static_cast<double>(trial.batch.layout.tiles);
   if (std::isnan(magnitude) && tier != Tier::mpfr) return judge_total(Tier::mpfr, trial, mpfr_logits);
   const Format& format = *trial.signature.output_format[kValue];
   // An infinite row, one that overflows the format on its own, or a sum that overflows the accumulator.
   const auto overflows = [&](const Reference& value) { return std::abs(value.high) > format.largest() / 2; };
-  if (std::ranges::any_of(values, overflows) || magnitude > format.accumulator().largest() / 2) {
+  if (std::ranges::any_of(values, overflows) || tiles * magnitude > format.accumulator().largest() / 2) {
     return {got, "undefined", kNan, kNan, kNan};
   }
 
-  const double divisor = trial.signature.reduction == Reduction::mean ? static_cast<double>(rows.size()) : 1;
-  const Wide exact = sum / divisor;
+  // From here on, all is of one tile.
+  const Divisor& whole = trial.setting.divisor;
+  const double divisor = whole.parts[0] / tiles;
+  const Wide exact = sum * tiles / (Wide(whole.parts[0]) + whole.parts[1]);
   const Units units(*trial.signature.format);
   double order = 0;
-  for (const Reference& value : values) order += 4 * std::min(units.u * magnitude, std::abs(value.high));
+  for (const Reference& value : values) order += 4 * std::min(units.u * tiles * magnitude, std::abs(value.high));
   const double ulp = format.ulp(exact.convert_to<double>());
   // Each row's allowance, the sum in any order, and a step for the division, which may be done to each row.
   const auto allowance = [&](double of_rows, double w, double tiny) {
-    return (of_rows + order + w * magnitude) / divisor + 2 * ulp + tiny * static_cast<double>(rows.size());
+    return (of_rows + order + (w + whole.error) * magnitude) / divisor + 2 * ulp +
+           tiny * tiles * static_cast<double>(rows.size());
   };
   const double textbook = allowance(total.textbook, units.w_textbook, units.tiny_textbook);
   const double strict = allowance(total.strict, units.w_strict, units.tiny_strict);

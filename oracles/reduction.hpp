@@ -7,7 +7,7 @@
 
 namespace ulpgate::oracles {
 
-inline bool reduces(const Trial& trial) { return trial.signature.reduction != Reduction::none && trial.batch.rows > 1; }
+inline bool reduces(const Trial& trial) { return trial.batch.has_total(); }
 
 /// A trial with a value for each row, as measure() wants. If the kernel reduces, those are placeholders.
 struct RowwiseTrial {

@@ -22,10 +22,12 @@ Finding confirm(const Examiner& examiner, const Evidence& evidence, std::uint64_
   finding.element = element;
 
   // A race can make any experiment look like a cure.
-  if (textbook && failure.kind != Kind::batch && examiner.comes_and_goes(evidence, mpfr_logits)) {
+  if (textbook && failure.kind != Kind::batch && batch.layout.tiles == 1 &&
+      examiner.comes_and_goes(evidence, mpfr_logits)) {
     finding.kind = Kind::batch;
     finding.detail = "the same call passed when it was repeated";
-  } else if (failure.kind == Kind::accuracy && batch.rows == 1 && failure.doubt() < 2 &&
+  } else if (failure.kind == Kind::accuracy && batch.rows == 1 && failure.doubt() < 2 && batch.options.weight.empty() &&
+             !batch.options.has(Option::ignore_index) &&
              examiner.severity(with_classes_reversed(batch), failure.output, kOverTextbook, mpfr_logits) <= 1) {
     finding.detail = "the same classes in reverse order pass, so their position matters";
   }
@@ -42,7 +44,7 @@ Explanation explain(Kernel& kernel, const Batch& batch, const Criteria& criteria
   std::uint64_t& mpfr_logits = result.timings.mpfr_logits;
   Summary summary;
   Standings standings;
-  summary.add(kernel.signature(), batch, examination, standings, [](std::size_t) { return ""; });
+  summary.add(batch, examination, standings, [](std::size_t) { return ""; });
   result.merge(summary.counts);
   result.signature = kernel.signature();
   for (const Output output : kOutputs) {

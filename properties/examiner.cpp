@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "properties/conventions.hpp"
+#include "properties/simpler.hpp"
+
 namespace ulpgate::properties {
 namespace {
 
@@ -120,9 +123,40 @@ std::optional<std::size_t> Examiner::row_that_fails_alone(const Batch& batch, Ga
   return first;
 }
 
-bool Examiner::diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpfr_logits) const {
+bool Examiner::is_cured_by(const Batch& other, const Failure& failure, std::uint64_t& mpfr_logits) const {
+  const Outcome outcome = kernel_.run(other);
+  if (outcome.ending != Ending::returned) return false;
+  oracles::Judgement judgement;
+  judge_({kernel_.signature(), other, outcome.outputs}, oracles::kNoMaxima, judgement);
+  mpfr_logits += judgement.mpfr_logits;
+  const bool of_total = failure.output == kValue && judgement.total;
+  return cures(failure, of_total ? judgement.total->over_textbook
+                                 : judgement.rows[failure.row].output[failure.output].largest[kOverTextbook].low);
+}
+
+bool Examiner::blame_call(const Batch& batch, const Outputs& outputs, Failure& failure,
+                          std::uint64_t& mpfr_logits) const {
+  const Signature& signature = kernel_.signature();
+  const OptionSet options = (batch.options.present() & signature.accepted) - OptionSet{Option::reduction};
+  if (!batch.layout.is_plain() && is_cured_by(laid_out_plainly(batch), failure, mpfr_logits)) {
+    failure.kind = Kind::layout;
+  } else if (const auto fitting = convention_that_fits({signature, batch, outputs}, failure.row)) {
+    failure.kind = Kind::convention;
+    failure.detail = describe_convention(batch.options, *fitting);
+  } else if (!options.empty() && is_cured_by(with_options(batch, options, {}), failure, mpfr_logits)) {
+    failure.kind = Kind::option;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool Examiner::diagnose(const Batch& batch, const Outputs& outputs, Failure& failure,
+                        std::uint64_t& mpfr_logits) const {
   const bool textbook = info(failure.kind).level == Level::textbook;
-  if (failure.output == kValue && kernel_.signature().reduction != Reduction::none && batch.rows > 1) {
+  if (textbook && blame_call(batch, outputs, failure, mpfr_logits)) return true;
+  if (batch.layout.tiles > 1) return false;  // calls of the usual size will name it
+  if (failure.output == kValue && batch.has_total()) {
     // A total does not say which row is wrong. If one is wrong at strict, calls of one row will name it.
     const auto row = row_that_fails_alone(batch, textbook ? kOverTextbook : kOverStrict, mpfr_logits);
     if (!textbook) return !row;
@@ -141,7 +175,7 @@ bool Examiner::diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpf
     failure.kind = Kind::batch;
   } else if (has_mask(row, 0) && cures(failure, severity_of(unmasked(row)))) {
     failure.kind = Kind::mask;
-  } else if (has_offset(row, 0) && !kernel_.signature().stablemax) {
+  } else if (has_offset(row, 0) && !kernel_.signature().stablemax && !row.options.has(Option::softcap)) {
     const auto pair = centred_and_offset(row);
     if (pair && cures(failure, severity_of(pair->first)) && severity_of(pair->second) > 1) failure.kind = Kind::shift;
   }
@@ -194,7 +228,9 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
   }
   if (outcome.ending == Ending::unsupported) return;
   if (outcome.ending != Ending::returned) {
-    const Kind kind = outcome.ending == Ending::corrupted ? Kind::memory : Kind::crash;
+    Kind kind = outcome.ending == Ending::corrupted ? Kind::memory : Kind::crash;
+    if (!batch.layout.is_plain() && kernel_.run(laid_out_plainly(batch), request.patience).ending == Ending::returned)
+      kind = Kind::layout;
     examination.failures.push_back({.kind = kind, .output = outcome.output, .detail = outcome.detail});
     return;
   }
@@ -204,7 +240,7 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
     if (!examination.repeatable && info(failure.kind).level == Level::textbook) {
       failure.kind = Kind::batch;
       failure.detail = "the same call passed just before";
-    } else if (!diagnose(batch, failure, examination.mpfr_logits)) {
+    } else if (!diagnose(batch, outcome.outputs, failure, examination.mpfr_logits)) {
       continue;
     }
     const auto twin = std::ranges::find_if(examination.failures, [&](const Failure& other) {

@@ -53,8 +53,12 @@ class Examiner {
   /// Whether a call that raised an error did so only for its rows that have no finite answer.
   [[nodiscard]] bool refuses_only_hopeless_rows(const Batch& batch, Kernel::Patience patience) const;
   void repeat(const Batch& batch, const Request& request, Examination& examination) const;
+  /// Whether a textbook failure is gone from its row in another call.
+  bool is_cured_by(const Batch& other, const Failure& failure, std::uint64_t& mpfr_logits) const;
+  /// Names a textbook failure for the layout, a convention or an option, if that is its cause.
+  bool blame_call(const Batch& batch, const Outputs& outputs, Failure& failure, std::uint64_t& mpfr_logits) const;
   /// Settles the kind of a symptom. Returns false if it is no failure of its own.
-  bool diagnose(const Batch& batch, Failure& failure, std::uint64_t& mpfr_logits) const;
+  bool diagnose(const Batch& batch, const Outputs& outputs, Failure& failure, std::uint64_t& mpfr_logits) const;
   [[nodiscard]] std::optional<std::size_t> row_that_fails_alone(const Batch& batch, Gauge gauge,
                                                                 std::uint64_t& mpfr_logits) const;
 

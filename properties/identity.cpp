@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numbers>
-#include <numeric>
 
 #include "oracles/answers.hpp"
 #include "properties/random.hpp"
@@ -35,10 +34,13 @@ constexpr std::array kAlterations{
 /// Teacher logits are positive, so that they make sense as labels too. Labels lean to the top class, so that they give
 /// another loss as teacher logits.
 Batch mild_batch(const Signature& signature) {
-  Batch batch = signature.blank_batch(kRows, kClasses);
+  Batch batch = signature.blank_batch(kRows, signature.classes > 0 ? signature.classes : kClasses);
   Random random(1);
   random.add_bell(batch.logits, 1.5, batch.logits);
-  std::iota(batch.targets.begin(), batch.targets.end(), 0);
+  for (std::size_t r = 0; r < batch.targets.size(); ++r) {
+    batch.targets[r] = static_cast<std::int64_t>(r % batch.classes);
+    if (batch.is_ignored(r)) batch.targets[r] = static_cast<std::int64_t>((r + 1) % batch.classes);
+  }
   for (std::size_t at = 0; at < batch.second.size(); ++at) {
     batch.second[at] =
         batch.op->second == Second::labels ? std::exp(2 * batch.logits[at]) : 12 * std::pow(random.uniform(0, 1), 6);
@@ -51,10 +53,10 @@ Batch mild_batch(const Signature& signature) {
 std::vector<double> value_under(const Reading& reading, Batch batch) {
   batch.op = reading.op;
   if (reading.exchanged) std::swap(batch.logits, batch.second);
-  std::vector<double> values = oracles::rounded_answers(batch, kFp64)[kValue];
-  if (reading.reduction == Reduction::none) return values;
-  return {std::accumulate(values.begin(), values.end(), 0.0) /
-          (reading.reduction == Reduction::mean ? double{kRows} : 1)};
+  batch.options = reading.options;
+  for (const Option option : (batch.options.present() - options_of(*batch.op)).members())
+    batch.options.copy(option, {});
+  return oracles::rounded_answers(batch, kFp64)[kValue];
 }
 
 double share_beyond(double distance, const std::vector<double>& got, const std::vector<double>& exact,
@@ -71,13 +73,37 @@ std::vector<Reading> readings_like(const Signature& signature) {
   for (const Op& op : kOps) {
     if (op.shape != declared.shape || (op.has_second_row() ? !declared.has_second_row() : op.second != declared.second))
       continue;
-    for (const Reduction reduction : {Reduction::none, Reduction::mean, Reduction::sum}) {
-      if ((reduction == Reduction::none) != (signature.reduction == Reduction::none)) continue;
-      readings.push_back({&op, reduction});
-      if (op.second == Second::teacher) readings.push_back({&op, reduction, true});
+    for (const std::string_view reduction : {"none", "batchmean", "mean", "sum"}) {
+      if ((reduction != "none") != signature.options.reduces() || (reduction == "batchmean" && !op.zero_at_teacher))
+        continue;
+      Reading& reading = readings.emplace_back(Reading{&op, signature.options});
+      reading.options.parse(Option::reduction, reduction);
+      if (op.second == Second::teacher) readings.push_back({&op, reading.options, true});
     }
   }
   std::ranges::stable_partition(readings, [&](const Reading& reading) { return reading.op == &declared; });
+  // The same op with its arguments exchanged is better named as the reverse one.
+  std::ranges::stable_partition(readings, [&](const Reading& reading) { return !reading.exchanged; });
+  return readings;
+}
+
+/// The declared op, with one more option at a value that is often used.
+std::vector<Reading> readings_with_an_option(const Signature& signature) {
+  const std::vector<std::pair<Option, std::vector<double>>> usual{
+      {Option::label_smoothing, {0.01, 0.02, 0.05, 0.1, 0.15, 0.2}},
+      {Option::temperature, {0.05, 0.07, 0.1, 0.5, 0.7, 1.5, 2, 3, 4, 5, 8, 10}},
+      {Option::softcap, {15, 20, 30, 50}},
+      {Option::z_loss, {1e-5, 1e-4, 1e-3, 1e-2}},
+      {Option::beta, {0.1, 0.2, 0.25, 0.3, 0.7, 0.75, 0.8, 0.9}}};
+  std::vector<Reading> readings;
+  for (const auto& [option, values] : usual) {
+    if (!info(option).applies(*signature.op) || signature.options.has(option)) continue;
+    for (const double value : values) {
+      readings.emplace_back(Reading{signature.op, signature.options}).options.set(option, value);
+      if (option != Option::temperature || !info(Option::temperature_squared).applies(*signature.op)) continue;
+      readings.emplace_back(Reading(readings.back())).options.set(Option::temperature_squared, 1);
+    }
+  }
   return readings;
 }
 
@@ -90,20 +116,30 @@ std::optional<Mistake> mistaken_identity(Kernel& kernel) {
   const std::vector<double>& got = outcome.outputs[kValue];
   if (outcome.ending != Ending::returned || !std::ranges::all_of(got, [](double x) { return std::isfinite(x); }))
     return std::nullopt;
-  const std::vector<double> declared = value_under({signature.op, signature.reduction}, batch);
-  if (share_beyond(kApart, got, declared) <= 0.5) return std::nullopt;
-
-  Mistake mistake{got.front(), declared.front()};
+  const std::vector<double> declared = value_under({signature.op, signature.options}, batch);
   const double matching = std::min(kMatching, 1e-5 + 16 * signature.format->unit_roundoff());
+  if (share_beyond(matching, got, declared) <= 0.5) return std::nullopt;
+
+  // A declared option that is applied wrongly may put the value anywhere, and that is a finding.
+  const bool has_options =
+      !(signature.options.present() - OptionSet{Option::reduction, Option::mean_over, Option::ignore_index}).empty();
+  const bool apart = share_beyond(kApart, got, declared) > 0.5;
+  Mistake mistake{got.front(), declared.front(), std::nullopt,
+                  !has_options && share_beyond(kFar, got, declared) >= 0.75};
   for (const auto& [factor, phrase] : kAlterations) {
-    for (Reading reading : readings_like(signature)) {
+    for (Reading reading : apart ? readings_like(signature) : std::vector<Reading>()) {
+      if (has_options && (reading.op == signature.op || factor != 1)) continue;
       if (share_beyond(matching, got, value_under(reading, batch), factor) > 0.25) continue;
       reading.altered = phrase;
-      mistake.reading = reading;
-      return mistake;
+      return Mistake{mistake.got, mistake.exact, reading};
     }
   }
-  return share_beyond(kFar, got, declared) >= 0.75 ? std::optional(mistake) : std::nullopt;
+  for (const Reading& reading : readings_with_an_option(signature)) {
+    if (share_beyond(matching, got, value_under(reading, batch)) > 0) continue;
+    mistake.reading = reading;
+    return mistake;
+  }
+  return mistake.gross ? std::optional(mistake) : std::nullopt;
 }
 
 }  // namespace ulpgate::properties

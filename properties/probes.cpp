@@ -33,18 +33,24 @@ bool is_lost(const Op& op, double gradient) { return op.shape == Shape::per_clas
 /// Calls with one row each, so that the shape never changes and a reduction changes nothing.
 class Prober {
  public:
-  explicit Prober(Kernel& kernel) : kernel_(kernel), signature_(kernel.signature()), format_(*signature_.format) {}
+  explicit Prober(Kernel& kernel)
+      : kernel_(kernel),
+        signature_(kernel.signature()),
+        format_(*signature_.format),
+        temperature_(signature_.options[Option::temperature]) {}
 
   void measure_cliffs(Probes& probes) {
-    probes.cliffs.push_back(cliff(2, 0, &probes.margin_curve));
+    probes.cliffs.push_back(cliff(width(2), signature_.options.ignores(0) ? 1 : 0, &probes.margin_curve));
+    if (signature_.classes > 0) return;
     for (const std::size_t target : {std::size_t{0}, kWideClasses / 2, kWideClasses - 1}) {
-      probes.cliffs.push_back(cliff(kWideClasses, target, nullptr));
+      const bool ignored = signature_.options.ignores(static_cast<std::int64_t>(target));
+      probes.cliffs.push_back(cliff(kWideClasses, ignored ? 1 : target, nullptr));
     }
   }
 
   /// The floor is the largest error where that is at least half of the exact gradient.
   void measure_noise(Probes& probes) {
-    constexpr std::size_t kClasses = 4;
+    const std::size_t classes = width(4);
     constexpr int kRowsPerGap = 8;
     const double underflow = 2 * std::max(oracles::Units(format_).tiny_strict, format_.ulp(0));
     double floor = 0;
@@ -53,7 +59,7 @@ class Prober {
       Sample worst{.x = last ? 0 : format_.round(power_of_two(-halvings))};
       Random random(1);
       for (int count = 0; count < kRowsPerGap; ++count) {
-        Batch batch = signature_.blank_batch(1, kClasses);
+        Batch batch = signature_.blank_batch(1, classes);
         random.add_bell(batch.second, 1, batch.second);
         batch.second[0] = 0;  // beside 0, a gap can be far smaller than any other logit's ULP
         batch.logits = batch.second;
@@ -62,7 +68,7 @@ class Prober {
         const Outputs outputs = call(batch);
         const std::vector<double> exact = exact_gradient(batch, outputs);
         Sample sample{.x = worst.x};
-        for (std::size_t k = 0; k < kClasses; ++k) {
+        for (std::size_t k = 0; k < classes; ++k) {
           sample.got = std::max(sample.got, std::abs(outputs[kGradient][k]));
           sample.exact = std::max(sample.exact, std::abs(exact[k]));
           sample.error = std::max(sample.error, std::abs(outputs[kGradient][k] - exact[k]));
@@ -76,21 +82,39 @@ class Prober {
   }
 
   void note_policies(Probes& probes) {
-    for (const auto& [name, logits] : {std::pair("all_masked", std::vector{-kInfinity, -kInfinity}),
-                                       std::pair("infinite_logit", std::vector{kInfinity, 0.0})}) {
-      Batch batch = confident_row(2, 0, 0);
-      batch.logits = logits;
+    const Batch plain = confident_row(width(2), signature_.options.ignores(0) && width(2) > 1 ? 1 : 0, 0);
+    const auto note = [&](const char* name, auto edit) {
+      Batch batch = plain;
+      edit(batch);
       const Outputs outputs = call(batch);
       const auto show = [&](Output output) {
         std::vector<std::string> numbers;
-        for (const double x : outputs[output]) numbers.push_back(signature_.output_format[output]->shortest(x));
+        for (std::size_t k = 0; k < std::min<std::size_t>(outputs[output].size(), 2); ++k)
+          numbers.push_back(signature_.output_format[output]->shortest(outputs[output][k]));
         return fmt::format("{} [{}]", kOutputNames[output], fmt::join(numbers, ", "));
       };
       probes.policies[name] = show(kValue) + (signature_.has(kGradient) ? ", " + show(kGradient) : "");
-    }
+    };
+    note("all_masked", [](Batch& b) { std::ranges::fill(b.logits, -kInfinity); });
+    note("infinite_logit", [](Batch& b) { b.logits[0] = kInfinity; });
+    if (plain.op->second == Second::labels && plain.classes == 2)
+      note("labels_not_normalised", [](Batch& b) { b.second = {1, 1}; });
+    const Options& options = signature_.options;
+    const bool averages = options.reduction() == Reduction::mean ||
+                          (signature_.varied.has(Option::reduction) && signature_.reductions.has(Reduction::mean));
+    if (!averages || !(options.has(Option::ignore_index) || signature_.varied.has(Option::ignore_index))) return;
+    note("all_ignored", [](Batch& b) {
+      if (!b.options.has(Option::ignore_index)) b.options.set(Option::ignore_index, -100);
+      b.options.parse(Option::reduction, "mean");
+      b.targets = {static_cast<std::int64_t>(b.options[Option::ignore_index])};
+    });
   }
 
  private:
+  [[nodiscard]] std::size_t width(std::size_t wanted) const {
+    return signature_.classes > 0 ? signature_.classes : wanted;
+  }
+
   Outputs call(const Batch& batch) {
     Outcome outcome = kernel_.run(batch);
     if (outcome.ending != Ending::returned) throw Abandoned{outcome.ending};  // NOLINT(hicpp-exception-baseclass)
@@ -113,7 +137,8 @@ class Prober {
     Batch batch = signature_.blank_batch(1, classes);
     batch.logits[target] = logit;
     std::ranges::fill(batch.targets, target);
-    if (!batch.second.empty()) batch.second[target] = batch.op->second == Second::labels ? 1 : logit + kTeacherLead;
+    if (!batch.second.empty())
+      batch.second[target] = batch.op->second == Second::labels ? 1 : logit + kTeacherLead * temperature_;
     std::ranges::fill(batch.upstream, 0);
     batch.upstream[batch.op->shape == Shape::per_class ? target : 0] = logit > 0 ? loss_scale() : 1;
     batch.round();
@@ -129,36 +154,43 @@ class Prober {
       const double got = outputs[kGradient][target];
       if (samples != nullptr) {
         const double exact = exact_gradient(batch, outputs)[target];
-        samples->push_back({logit, got / loss_scale(), exact / loss_scale(), std::abs(got - exact) / loss_scale()});
+        samples->push_back({logit / temperature_ - others, got / loss_scale(), exact / loss_scale(),
+                            std::abs(got - exact) / loss_scale()});
       }
       return is_lost(*batch.op, got);
     };
     // Each of the other classes underflows on its own, when its gap reaches this.
-    const double limit = underflow_margin(signature_, loss_scale());
-    double alive = format_.round(others);
+    const double limit = underflow_margin(signature_, loss_scale()) - std::max(0.0, std::log(temperature_));
+    double alive = format_.round(others * temperature_);
     std::optional<double> dead;
     for (double margin = 0.5; others + margin < limit && (!dead || curve != nullptr); margin += margin < 48 ? 0.5 : 4) {
-      const double logit = format_.round(others + margin);
+      const double logit = format_.round((others + margin) * temperature_);
       if (lost(logit, curve) && !dead) dead = logit;
       if (!dead) alive = logit;
     }
     if (!dead) return {classes, target, std::nullopt};
-    while (*dead - alive > 1e-6) {
+    while (*dead - alive > 1e-6 * temperature_) {
       const double middle = format_.round((alive + *dead) / 2);
       if (middle == alive || middle == *dead) break;
       (lost(middle, nullptr) ? *dead : alive) = middle;
     }
-    return {classes, target, *dead - others};
+    return {classes, target, *dead / temperature_ - others};
   }
 
   Kernel& kernel_;
   const Signature& signature_;
   const Format& format_;
+  double temperature_;
 };
 
 }  // namespace
 
-bool has_cliff(const Signature& signature) { return signature.has(kGradient) && signature.shift_invariant(); }
+bool has_cliff(const Signature& signature) {
+  // With these the exact gradient itself is 0, or changes sign.
+  const Options& options = signature.options;
+  const bool turns = options.has(Option::label_smoothing) || std::ranges::count(options.weight, 0.0) != 0;
+  return signature.has(kGradient) && signature.shift_invariant(options) && !turns && signature.classes != 1;
+}
 
 Probes probe(Kernel& kernel) {
   const Signature& signature = kernel.signature();
@@ -180,13 +212,13 @@ Probes probe(Kernel& kernel) {
 
 std::optional<double> least_lost_margin(const Signature& signature, const Batch& batch, const Outputs& outputs) {
   const std::size_t values = batch.values_per_row();
-  const double divisor = signature.reduction == Reduction::mean ? static_cast<double>(batch.rows) : 1;
-  const double limit = underflow_margin(signature, 1 / divisor);
+  const double temperature = batch.options[Option::temperature];
+  const double limit = underflow_margin(signature, 1 / (oracles::Divisor(batch).parts[0] * std::max(temperature, 1.0)));
   double least = limit;
   for (std::size_t r = 0; r < batch.rows; ++r) {
     const std::size_t top = batch.logits[2 * r + 1] > batch.logits[2 * r] ? 1 : 0;
-    const double margin = batch.logits[2 * r + top] - batch.logits[2 * r + 1 - top];
-    if (!(margin < least) || !is_lost(*batch.op, outputs[kGradient][2 * r + top])) continue;
+    const double margin = (batch.logits[2 * r + top] - batch.logits[2 * r + 1 - top]) / temperature;
+    if (!(margin < least) || batch.is_ignored(r) || !is_lost(*batch.op, outputs[kGradient][2 * r + top])) continue;
     const bool on_target = (batch.op->second == Second::target && static_cast<std::size_t>(batch.targets[r]) == top) ||
                            (batch.op->second == Second::labels && batch.second[2 * r + top] == 1) ||
                            (values == 2 && batch.upstream[2 * r + top] == 1);

@@ -11,6 +11,12 @@ void write_row(const Recipe& recipe, const Family& family, Random& random, Batch
   Draft row{random, *batch.format, recipe.spread, row_of(batch.logits, batch.rows, r),
             row_of(batch.second, batch.rows, r)};
   family.fill(row);
+  // The families' gaps are meant for what softmax sees.
+  if (const double temperature = batch.options[Option::temperature]; temperature < 0.25 || temperature > 4) {
+    for (const auto side : {row.logits, row.relation == Teacher::written ? row.teacher : std::span<double>()}) {
+      for (double& logit : side) logit *= std::abs(logit * temperature) < batch.format->largest() ? temperature : 1;
+    }
+  }
   // A teacher that is one ULP away must be so from the rounded student.
   if (batch.op->has_second_row()) batch.format->round(row.logits);
   const std::size_t target = choose_target(row);
@@ -35,9 +41,14 @@ void copy_first_row(Batch& batch, std::size_t r, std::size_t turn, double offset
 
 }  // namespace
 
-void expand(const Recipe& recipe, Reduction reduction, Batch& batch) {
+void expand(const Recipe& recipe, const Signature& signature, Batch& batch) {
   static constexpr Family kOrdinary{"ordinary", families::ordinary};
+  signature.stamp(batch);
   batch.resize(recipe.rows, recipe.classes);
+  const Variation& variation = recipe.variation;
+  Random of_options(variation.seed);
+  for (const Option option : variation.options.members()) draw_option(option, signature, of_options, batch);
+  if (variation.reduction) batch.options.set(Option::reduction, static_cast<double>(*variation.reduction));
   Random random(recipe.seed);
   const Family& family = *recipe.family;
   const std::size_t odd_row = random.below(batch.rows);
@@ -52,7 +63,9 @@ void expand(const Recipe& recipe, Reduction reduction, Batch& batch) {
       write_row(recipe, ordinary ? kOrdinary : family, random, batch, r);
     }
   }
-  if (reduction != Reduction::none) std::ranges::fill(batch.upstream, double{batch.upstream[0]});
+  ignore_some_rows(random, batch);
+  lay_out(variation.layout, random, batch);
+  signature.conform(batch);
   batch.round();
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "properties/family.hpp"
+#include "properties/variation.hpp"
 
 namespace ulpgate::properties {
 
@@ -14,9 +15,9 @@ struct Recipe {
   std::uint64_t seed = 0;
   double spread = 1;
   double loss_scale = 1;  ///< of the upstream gradients
+  Variation variation;
 };
 
-/// Fills a batch whose op and format are set. A kernel that reduces has one upstream gradient for all rows.
-void expand(const Recipe& recipe, Reduction reduction, Batch& batch);
+void expand(const Recipe& recipe, const Signature& signature, Batch& batch);
 
 }  // namespace ulpgate::properties

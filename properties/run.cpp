@@ -8,6 +8,7 @@
 #include <chrono>
 #include <mutex>
 
+#include "properties/impact.hpp"
 #include "properties/probes.hpp"
 #include "properties/tally.hpp"
 
@@ -68,20 +69,20 @@ class Run {
 
     Batch& batch = benches_.local().batch;
     Examination& examination = benches_.local().examination;
-    batch.op = signature_.op;
-    batch.format = signature_.format;
+    signature_.stamp(batch);
     source_.fill(number, batch);
     const auto add = [&](const Batch& rows, std::size_t first_row) {
       examiner_.examine(rows, {source_.repeats(number), standings.bars}, examination);
-      summary->add(signature_, rows, examination, standings,
+      summary->add(rows, examination, standings,
                    [&](std::size_t row) { return source_.origin(number, first_row + row); });
       return examination.outcome.ending == Ending::returned;
     };
     if (!add(batch, 0)) return summary;
+    if (options_.measures_impact) summary->counts.impact = impact_of(signature_, batch, examination.outcome.outputs);
     if (options_.cliff_from_rows && has_cliff(signature_) && signature_.op->second != Second::teacher) {
       summary->counts.probes.cliffs = {{2, 0, least_lost_margin(signature_, batch, examination.outcome.outputs)}};
     }
-    if (signature_.reduction != Reduction::none && batch.rows > 1) {
+    if (batch.options.reduces() && batch.rows > 1) {
       Result& counts = summary->counts;
       const std::pair counted(counts.logits_checked, counts.logits_outside_rule);
       const std::size_t alone = source_.rows_called_alone(batch);

@@ -20,6 +20,7 @@ struct RunOptions {
   std::uint64_t end = std::numeric_limits<std::uint64_t>::max();
   /// Finds the cliff among the source's own rows, which must have two classes, in place of the probes.
   bool cliff_from_rows = false;
+  bool measures_impact = false;
   /// Told the number of each batch as it is counted.
   std::function<void(std::uint64_t)> progress;
 };

@@ -17,9 +17,14 @@ inline constexpr std::array<std::string_view, 3> kEffortNames{"quick", "normal",
 /// An opening takes every family through a few short widths, so that most witnesses start small. Then come rounds, in
 /// which each family goes through every width. A width always has the same number of rows, since some frameworks
 /// compile for each shape. For those, neighbouring widths take turns: by seed, and from round to round.
+/// Options and layouts have a part of the opening, and one more pass through the widths in each round.
 class Schedule : public Source {
  public:
-  Schedule(const Signature& signature, std::uint64_t seed, Effort effort, std::size_t most_rows = kMaxBatchLogits);
+  Schedule(const Signature& signature, std::uint64_t seed, Effort effort, std::size_t most_rows = kMaxBatchLogits,
+           bool huge = false);
+
+  /// The last batch of a schedule that is `huge`: one row, tiled past 2^31 logits.
+  static Recipe huge_recipe(const Signature& signature);
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
   void fill(std::uint64_t number, Batch& batch) const override;
@@ -33,7 +38,16 @@ class Schedule : public Source {
   /// The family and the shape.
   [[nodiscard]] Recipe outline(std::uint64_t number) const;
 
-  Reduction reduction_;
+  void open_with_options();
+  void open_with_layouts();
+  [[nodiscard]] Recipe shaped(const Family& family, std::size_t classes) const;
+  [[nodiscard]] Recipe many_rows(const Family& family) const;
+
+  Signature signature_;
+  std::vector<OptionSet> option_sets_;
+  std::vector<Layout> layouts_;
+  std::uint64_t passes_;  ///< in a round
+  bool huge_;
   std::size_t most_rows_;
   std::uint64_t stratum_;  ///< how many neighbouring widths one stands for, in a round
   std::uint64_t first_turn_;

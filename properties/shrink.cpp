@@ -22,11 +22,15 @@ class Shrinker {
   }
 
   Evidence run() && {
+    simplify_call();
+    if (batch().layout.tiles > 1) return std::move(best_);  // each call takes many seconds
     if (batch().rows > 1) take(batch().slice(best_.failure.row, 1));
     for (int round = 0; round < 6; ++round) {
       const int before = taken_;
       drop_chunks(&Batch::rows, 1, without_rows);
-      drop_chunks(&Batch::classes, 2, without_classes);  // one class is a case of its own, and convinces nobody
+      // One class is a case of its own, and convinces nobody.
+      if (signature().classes == 0) drop_chunks(&Batch::classes, 2, without_classes);
+      simplify_call();
       simplify_companions();
       centre();
       for (const auto array : {&Batch::logits, &Batch::second, &Batch::upstream}) level_chunks(array);
@@ -41,6 +45,8 @@ class Shrinker {
 
   [[nodiscard]] const Batch& batch() const { return best_.batch; }
 
+  [[nodiscard]] const Signature& signature() const { return examiner_.kernel().signature(); }
+
   [[nodiscard]] bool convinces(const Failure& failure) const {
     if (failure.kind != start_.kind || failure.output != start_.output) return false;
     return failure.doubt() == 0 || (start_.doubt() > 0 && 2 * failure.severity >= 1 + start_.severity);
@@ -48,6 +54,7 @@ class Shrinker {
 
   /// Adopts the candidate if it still fails.
   bool take(Batch candidate) {
+    signature().conform(candidate);
     if (effort_left_ <= 0 || candidate == batch()) return false;
     examiner_.examine(candidate, request_, examination_);
     mpfr_logits_ += examination_.mpfr_logits;
@@ -103,7 +110,7 @@ class Shrinker {
   /// Makes long stretches equal, so that a witness that must stay wide is still short to write.
   void level_chunks(Array array) {
     if (is_labels(array) || distinct(array).size() <= kFewNumbers) return;
-    if (array == &Batch::upstream && examiner_.kernel().signature().reduction != Reduction::none) return;
+    if (array == &Batch::upstream && batch().options.reduces()) return;
     each_chunk(
         [&] { return (batch().*array).size(); },
         [&](std::size_t first, std::size_t count) {
@@ -114,6 +121,21 @@ class Shrinker {
           const double last = chunk.back();
           return std::ranges::count(chunk, last) == std::ssize(chunk) || level(0) || level(last);
         });
+  }
+
+  /// Keeps only those options, and those parts of the layout, that the failure needs.
+  void simplify_call() {
+    if (batch().layout.tiles > 1 && start_.kind == Kind::layout) return;
+    if (!take(laid_out_plainly(batch()))) {
+      for (std::size_t k = 0; k < Layout::kArguments.size(); ++k)
+        take_edited([&](Batch& b) { b.layout.views[k] = View::packed; });
+    }
+    for (const Option option : signature().varied.members()) take(with_options(batch(), {option}, signature().options));
+    if (batch().options.reduces()) take(with_options(batch(), {Option::reduction}, {}));
+    for (std::size_t k = 0; k < std::min(batch().options.weight.size(), kFewNumbers); ++k) {
+      const auto set = [&](double weight) { return take_edited([&](Batch& b) { b.options.weight[k] = weight; }); };
+      if (batch().options.weight[k] != 1 && !set(1)) set(2);
+    }
   }
 
   void simplify_companions() {
@@ -143,7 +165,7 @@ class Shrinker {
     if (batch().rows > 1) return;
     const auto top = std::ranges::max_element(batch().logits) - batch().logits.begin();
     const auto leading = static_cast<std::size_t>(batch().targets.empty() ? top : batch().targets[0]);
-    if (leading != 0) take(with_classes_swapped(batch(), 0, leading));
+    if (leading != 0 && !batch().is_ignored(0)) take(with_classes_swapped(batch(), 0, leading));
   }
 
   /// Moves the lowest finite logit to 0, or else the highest, unless one is there already.

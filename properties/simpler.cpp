@@ -50,7 +50,10 @@ std::vector<double> simpler_numbers(double x, const Format& format) {
 }
 
 Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept) {
-  Batch result{batch.op, batch.format};
+  Batch result{.op = batch.op, .format = batch.format, .options = batch.options, .layout = batch.layout};
+  result.options.weight.resize(batch.options.weight.empty() ? 0 : kept.size());
+  for (std::size_t k = 0; k < result.options.weight.size(); ++k)
+    result.options.weight[k] = batch.options.weight[kept[k]];
   result.resize(batch.rows, kept.size());
   for (const auto array : {&Batch::logits, &Batch::second, &Batch::upstream}) {
     if (array == &Batch::upstream && batch.op->shape == Shape::per_row) {
@@ -64,6 +67,7 @@ Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept) {
   for (std::size_t r = 0; r < batch.targets.size(); ++r) {
     const auto found = std::ranges::find(kept, static_cast<std::size_t>(batch.targets[r]));
     result.targets[r] = found == kept.end() ? 0 : found - kept.begin();
+    if (batch.is_ignored(r)) result.targets[r] = batch.targets[r];
   }
   return result;
 }
@@ -104,6 +108,17 @@ Batch with_classes_reversed(const Batch& batch) {
   std::vector<std::size_t> order = all_classes(batch);
   std::ranges::reverse(order);
   return with_classes(batch, order);
+}
+
+Batch laid_out_plainly(Batch batch) {
+  batch.layout = batch.layout.plain();
+  return batch;
+}
+
+Batch with_options(Batch batch, OptionSet options, const Options& source) {
+  for (const Option option : options.members()) batch.options.copy(option, source);
+  batch.mend_for_options();
+  return batch;
 }
 
 void normalise_labels(Batch& batch) {

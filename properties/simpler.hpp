@@ -10,7 +10,7 @@ namespace ulpgate::properties {
 /// Numbers of the format that are rounder or smaller than x, the simplest first.
 std::vector<double> simpler_numbers(double x, const Format& format);
 
-/// `batch` with only the classes `kept`, in that order. A target that is not kept becomes class 0.
+/// `batch` with only the classes `kept` and their weights, in that order. A target that is not kept becomes class 0.
 Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept);
 
 Batch without_rows(const Batch& batch, std::size_t first, std::size_t count);
@@ -20,6 +20,11 @@ Batch without_classes(const Batch& batch, std::size_t first, std::size_t count);
 
 Batch with_classes_swapped(const Batch& batch, std::size_t a, std::size_t b);
 Batch with_classes_reversed(const Batch& batch);
+
+Batch laid_out_plainly(Batch batch);
+
+/// With these options as they are in `source`. A target that is no longer ignored, and is no class, becomes class 0.
+Batch with_options(Batch batch, OptionSet options, const Options& source);
 
 /// Scales each row of labels to sum to 1. A row of zeros becomes uniform.
 void normalise_labels(Batch& batch);

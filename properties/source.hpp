@@ -17,7 +17,7 @@ class Source {
 
   [[nodiscard]] virtual std::uint64_t size() const = 0;
 
-  /// Depends on nothing but `number`, and may be called from several threads. The op and format are already set.
+  /// Depends on nothing but `number`, and may be called from several threads. The batch is stamped as a plain call.
   virtual void fill(std::uint64_t number, Batch& batch) const = 0;
 
   /// Batches of one group are alike. Once one has hung, the rest are left out.

@@ -20,6 +20,7 @@ Sweep::Sweep(const Signature& signature)
                     ? 1
                     : 2) {
   if (format_.bytes > 4) throw InputError("fp64 has too many numbers to sweep. Use check --effort deep.");
+  if (signature.classes != 0 && signature.classes != 2) throw InputError("a sweep is of rows of two classes");
 }
 
 std::uint64_t Sweep::size() const { return variants_ * kBatches; }

@@ -20,12 +20,14 @@ Kind textbook_kind(const Op& op, Output output, double got, bool regular) {
 }
 
 /// Collapse, zero-sum and cancellation are errors that stay even in textbook's units. What is left is rounding.
-Kinds strict_kinds(const Signature& signature, const RowError& row, Output output) {
+Kinds strict_kinds(const oracles::Trial& trial, const RowError& row, Output output) {
+  const Signature& signature = trial.signature;
   const OutputError& error = row.output[output];
   Kinds kinds;
   const bool collapse = row.confident && error.top > 1 && error.top_lost > 1;
   if (collapse) kinds.add(Kind::collapse);
-  if (output == kGradient && signature.shift_invariant() && error.drift > 1) kinds.add(Kind::zero_sum);
+  if (output == kGradient && signature.shift_invariant(trial.batch.options) && error.drift > 1)
+    kinds.add(Kind::zero_sum);
   if (collapse && error.others <= 1) return kinds;
   const double in_textbook_units = std::max(error.largest[kOverTextbook].low, collapse ? 0 : error.top_lost);
   const bool shrinks_with_gap = output == kGradient || signature.op->zero_at_teacher;
@@ -100,7 +102,7 @@ std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgem
         offer(textbook_kind(*batch.op, output, got, row.state == oracles::RowState::regular), kOverTextbook, textbook,
               (has_mask(batch, r) ? 1 : 0) + (has_offset(batch, r) ? 2 : 0));
       } else if (criteria.level == Level::strict && strict > 1) {
-        strict_kinds(trial.signature, row, output).each([&](Kind kind) { offer(kind, kOverStrict, strict); });
+        for (const Kind kind : strict_kinds(trial, row, output).members()) offer(kind, kOverStrict, strict);
       } else if (criteria.level == Level::strict && output == kGradient && row.gap_scale == 0 && ulps > 0) {
         offer(Kind::cancellation, kUlps, 1);  // at student = teacher not even the last place is allowed
       }

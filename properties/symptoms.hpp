@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "oracles/judge.hpp"
+#include "ulpgate/result.hpp"
 
 namespace ulpgate::properties {
 

@@ -16,9 +16,8 @@ constexpr int kMostDeaths = 300;
 constexpr std::size_t kShortRow = 16;
 
 /// A mean's gradient depends on how many rows there are, so then they all stay.
-std::shared_ptr<const Leader> copy_leader(const Signature& signature, const Batch& batch, const Outputs& outputs,
-                                          std::size_t row) {
-  if (signature.reduction != Reduction::none) return std::make_shared<Leader>(Leader{batch, outputs, row});
+std::shared_ptr<const Leader> copy_leader(const Batch& batch, const Outputs& outputs, std::size_t row) {
+  if (batch.options.reduces()) return std::make_shared<Leader>(Leader{batch, outputs, row});
   auto leader = std::make_shared<Leader>(Leader{batch.slice(row, 1)});
   for (const Output output : kOutputs) {
     const auto got = row_of(outputs[output], batch.rows, row);
@@ -29,7 +28,7 @@ std::shared_ptr<const Leader> copy_leader(const Signature& signature, const Batc
 
 }  // namespace
 
-void Summary::add(const Signature& signature, const Batch& batch, const Examination& examination, Standings& standings,
+void Summary::add(const Batch& batch, const Examination& examination, Standings& standings,
                   const std::function<std::string(std::size_t)>& origin) {
   const auto& [outcome, judgement, failures, repeatable, mpfr_logits] = examination;
   ending = outcome.ending;
@@ -42,12 +41,13 @@ void Summary::add(const Signature& signature, const Batch& batch, const Examinat
   }
   if (ending == Ending::unsupported) {
     counts.logits_unsupported += batch.logits.size();
-    counts.unsupported =
-        fmt::format("rows of {} class{}: {}", batch.classes, batch.classes > 1 ? "es" : "", outcome.detail);
+    counts.unsupported = fmt::format("rows of {} class{}{}: {}", batch.classes, batch.classes > 1 ? "es" : "",
+                                     batch.layout.is_plain() ? "" : " in another layout", outcome.detail);
+    if (batch.layout.tiles > 1) counts.cut_short = "it declines the huge call: " + outcome.detail;
   }
   if (ending != Ending::returned) return;
 
-  counts.logits_checked += judgement.judged_rows * batch.classes;
+  counts.logits_checked += judgement.judged_rows * batch.classes * batch.layout.tiles;
   counts.logits_outside_rule += (batch.rows - judgement.judged_rows) * batch.classes;
   maxima = standings.bars = judgement.maxima;
   std::map<std::size_t, std::shared_ptr<const Leader>> copies;
@@ -56,7 +56,7 @@ void Summary::add(const Signature& signature, const Batch& batch, const Examinat
     for (const Gauge gauge : kGauges) {
       const std::optional<std::size_t> row = judgement.leaders[output][gauge];
       if (!row) continue;
-      if (!copies.contains(*row)) copies[*row] = copy_leader(signature, batch, outcome.outputs, *row);
+      if (!copies.contains(*row)) copies[*row] = copy_leader(batch, outcome.outputs, *row);
       leaders[output][gauge] = copies[*row];
     }
   }

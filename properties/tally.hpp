@@ -48,7 +48,7 @@ struct Summary {
   std::vector<Suspect> suspects;
 
   /// Adds one call. `origin(row)` says where a row of it came from.
-  void add(const Signature& signature, const Batch& batch, const Examination& examination, Standings& standings,
+  void add(const Batch& batch, const Examination& examination, Standings& standings,
            const std::function<std::string(std::size_t)>& origin);
 };
 

@@ -10,14 +10,17 @@ namespace ulpgate::reports {
 
 inline constexpr PerGauge<const char*> kMaximumKeys{"max_ulp", "max_over_textbook", "max_over_strict"};
 
-inline constexpr std::array kSampleKeys{std::pair("x", &Sample::x), std::pair("got", &Sample::got),
-                                        std::pair("exact", &Sample::exact), std::pair("error", &Sample::error)};
+inline constexpr std::array kSampleKeys{std::pair("x", &Sample::x),          std::pair("got", &Sample::got),
+                                        std::pair("exact", &Sample::exact),  std::pair("error", &Sample::error),
+                                        std::pair("ulp", &Sample::ulps),     std::pair("textbook", &Sample::textbook),
+                                        std::pair("strict", &Sample::strict)};
 
 /// Each is left out when it is empty.
 inline constexpr std::array kTextKeys{
     std::pair("version", &Result::version),         std::pair("unavailable", &Result::unavailable),
     std::pair("cut_short", &Result::cut_short),     std::pair("unsupported", &Result::unsupported),
-    std::pair("replacement", &Result::replacement),
+    std::pair("replacement", &Result::replacement), std::pair("hint", &Result::hint),
+    std::pair("framework", &Result::framework),
 };
 
 }  // namespace ulpgate::reports

@@ -1,49 +1,10 @@
-#include <bit>
-#include <nlohmann/json.hpp>
-
 #include "reports/json.hpp"
+#include "reports/json_codec.hpp"
 #include "reports/json_keys.hpp"
 #include "reports/listing.hpp"
 
 namespace ulpgate::reports {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr std::size_t kShortestRun = 5;
-
-Json number(double x) { return std::isfinite(x) ? Json(x) : Json(kFp64.shortest(x)); }
-
-/// A double prints as a decimal that reads back to the same bits, so this is exact.
-template <class T>
-Json run_length_coded(const std::vector<T>& values) {
-  const auto item = [](T x) { return std::is_integral_v<T> ? Json(x) : number(static_cast<double>(x)); };
-  Json items = Json::array();
-  for (std::size_t first = 0, end = 0; first < values.size(); first = end) {
-    const auto bits = std::bit_cast<std::uint64_t>(values[first]);
-    while (end < values.size() && std::bit_cast<std::uint64_t>(values[end]) == bits) ++end;
-    if (end - first >= kShortestRun) {
-      items.push_back({{"repeat", end - first}, {"value", item(values[first])}});
-    } else {
-      for (std::size_t k = first; k < end; ++k) items.push_back(item(values[first]));
-    }
-  }
-  return items;
-}
-
-Json batch_json(const Batch& batch) {
-  Json json{{"op", batch.op->name},
-            {"dtype", batch.format->name},
-            {"rows", batch.rows},
-            {"classes", batch.classes},
-            {"logits", run_length_coded(batch.logits)}};
-  if (batch.op->second != Second::none) {
-    json[std::string(name_of(batch.op->second))] =
-        batch.targets.empty() ? run_length_coded(batch.second) : run_length_coded(batch.targets);
-  }
-  json["upstream"] = run_length_coded(batch.upstream);
-  return json;
-}
 
 Json finding_json(const Finding& finding) {
   Json json{{"kind", info(finding.kind).name},
@@ -52,12 +13,16 @@ Json finding_json(const Finding& finding) {
   if (const auto& element = finding.element) {
     json.update({{"row", finding.row},
                  {"column", finding.column},
-                 {"got", number(element->got)},
+                 {"got", number_json(element->got)},
                  {"exact", element->exact},
-                 {"ulp", number(element->ulps)},
-                 {"over_textbook", number(element->over_textbook)},
-                 {"over_strict", number(element->over_strict)}});
+                 {"ulp", number_json(element->ulps)},
+                 {"over_textbook", number_json(element->over_textbook)},
+                 {"over_strict", number_json(element->over_strict)}});
   }
+  if (finding.standing != Standing::no_baseline)
+    json["standing"] = kStandingNames.at(static_cast<std::size_t>(finding.standing));
+  if (!finding.news.empty()) json["news"] = finding.news;
+  for (const auto& [region, worst] : finding.reach) json["reach"][region] = number_json(worst);
   json.update({{"detail", finding.detail},
                {"origin", finding.origin},
                {"rank", {finding.rank.doubt, finding.rank.batch}},
@@ -68,11 +33,11 @@ Json finding_json(const Finding& finding) {
 Json statistics_json(const Statistics& statistics) {
   Json json;
   for (const Gauge gauge : kGauges) {
-    json[kMaximumKeys[gauge]] = number(statistics.maximum[gauge].value);
+    json[kMaximumKeys[gauge]] = number_json(statistics.maximum[gauge].value);
     json["first_reached_in_batch"].push_back(statistics.maximum[gauge].batch);
   }
   for (const auto& [key, share] : {std::pair("50", 0.5), {"90", 0.9}, {"99", 0.99}, {"99.9", 0.999}}) {
-    json["ulp_percentiles"][key] = number(statistics.histogram.percentile(share));
+    json["ulp_percentiles"][key] = number_json(statistics.histogram.percentile(share));
   }
   std::vector counts(statistics.histogram.counts.begin(), statistics.histogram.counts.end());
   while (!counts.empty() && counts.back() == 0) counts.pop_back();
@@ -84,7 +49,7 @@ Json statistics_json(const Statistics& statistics) {
 Json curve_json(const std::vector<Sample>& curve) {
   Json json;
   for (const auto& [key, field] : kSampleKeys) {
-    for (const Sample& sample : curve) json[key].push_back(number(sample.*field));
+    for (const Sample& sample : curve) json[key].push_back(number_json(sample.*field));
   }
   return json;
 }
@@ -95,37 +60,30 @@ void add_probes(const Probes& probes, Json& json) {
   for (const Cliff& cliff : probes.cliffs) {
     json["cliffs"].push_back({{"classes", cliff.classes}, {"target", cliff.target}, {"margin", margin(cliff)}});
   }
-  if (probes.noise_floor) json["noise_floor"] = number(*probes.noise_floor);
+  if (probes.noise_floor) json["noise_floor"] = number_json(*probes.noise_floor);
   if (!probes.policies.empty()) json["policies"] = probes.policies;
   if (!probes.margin_curve.empty()) json["margin_curve"] = curve_json(probes.margin_curve);
   if (!probes.gap_curve.empty()) json["gap_curve"] = curve_json(probes.gap_curve);
+  if (!probes.width_curve.empty()) json["width_curve"] = curve_json(probes.width_curve);
 }
 
 Json plan_json(const Plan& plan) {
   Json allowed = Json::array();
-  plan.criteria.allowed.each([&](Kind kind) { allowed.push_back(info(kind).name); });
+  for (const Kind kind : plan.criteria.allowed.members()) allowed.push_back(info(kind).name);
   return {{"command", plan.command},
           {"effort", plan.effort},
           {"file", plan.file},
           {"seed", plan.seed},
+          {"huge", plan.huge},
+          {"adam_eps", plan.adam_eps},
           {"level", kLevelNames.at(static_cast<std::size_t>(plan.criteria.level))},
           {"allow", allowed},
-          {"max_ulp", number(plan.criteria.max_ulp)}};
+          {"max_ulp", number_json(plan.criteria.max_ulp)}};
 }
 
 Json result_json(const Result& result) {
   Json json{{"implementation", result.implementation}, {"op", nullptr}, {"dtype", nullptr}};
-  if (const auto& signature = result.signature) {
-    json.update(
-        {{"op", signature->op->name},
-         {"dtype", signature->format->name},
-         {"value_dtype", signature->output_format[kValue]->name},
-         {"gradient_dtype", signature->has(kGradient) ? Json(signature->output_format[kGradient]->name) : Json()},
-         {"reduction", kReductionNames.at(static_cast<std::size_t>(signature->reduction))},
-         {"definition", signature->stablemax ? "stablemax" : "softmax"},
-         {"overwrites_inputs", signature->overwrites_inputs},
-         {"compiles_each_shape", signature->compiles_each_shape}});
-  }
+  if (result.signature) json.update(signature_json(*result.signature));
   json.update({{"device", result.device},
                {"flags", result.flags},
                {"in_process", result.in_process},
@@ -137,7 +95,7 @@ Json result_json(const Result& result) {
   json.update({{"logits_checked", result.logits_checked},
                {"logits_unsupported", result.logits_unsupported},
                {"logits_outside_rule", result.logits_outside_rule},
-               {"max_ulp", number(result.max_ulp())},
+               {"max_ulp", number_json(result.max_ulp())},
                {"repeatable", result.repeatable},
                {"findings", Json::array()},
                {"allowed", Json::array()}});
@@ -149,6 +107,15 @@ Json result_json(const Result& result) {
     json["statistics"][std::string(kOutputNames[output])] = statistics_json(result.statistics[output]);
   }
   add_probes(result.probes, json);
+  if (!result.mended.empty()) json["mended"] = result.mended;
+  if (const auto& impact = result.impact) {
+    json["impact"] = {{"rows", impact->rows},
+                      {"rows_past_cliff", impact->rows_past_cliff},
+                      {"gradient", impact->gradient},
+                      {"gradient_lost", impact->gradient_lost},
+                      {"least_margin", Impact::kLeastMargin},
+                      {"margins", impact->margins}};
+  }
   json["plan"] = plan_json(result.plan);
   if (result.shard.count > 1) json["shard"] = {{"index", result.shard.index}, {"count", result.shard.count}};
   if (result.resume_at) json["resume_at"] = *result.resume_at;
@@ -207,11 +174,11 @@ std::string explanation_json(const Explanation& explanation) {
     Json columns;
     for (const char* key : {"got", "exact", "ulp", "over_textbook", "over_strict"}) columns[key] = Json::array();
     for (const Element& element : explanation.elements[output]) {
-      columns["got"].push_back(number(element.got));
+      columns["got"].push_back(number_json(element.got));
       columns["exact"].push_back(element.exact);
-      columns["ulp"].push_back(number(element.ulps));
-      columns["over_textbook"].push_back(number(element.over_textbook));
-      columns["over_strict"].push_back(number(element.over_strict));
+      columns["ulp"].push_back(number_json(element.ulps));
+      columns["over_textbook"].push_back(number_json(element.over_textbook));
+      columns["over_strict"].push_back(number_json(element.over_strict));
     }
     json[std::string(kOutputNames[output])] = columns;
   }

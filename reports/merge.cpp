@@ -15,7 +15,9 @@ bool same_subject(const Result& a, const Result& b) {
   const auto pair = [](const Result& r) {
     return r.signature ? std::pair(r.signature->op, r.signature->format) : std::pair<const Op*, const Format*>();
   };
-  return a.implementation == b.implementation && a.plan.command == b.plan.command && pair(a) == pair(b);
+  const bool same_options = !a.signature || !b.signature || a.signature->options == b.signature->options ||
+                            !a.unavailable.empty() || !b.unavailable.empty();
+  return a.implementation == b.implementation && same_options && a.plan.command == b.plan.command && pair(a) == pair(b);
 }
 
 std::string mismatch(const Result& a, const Result& b) {
@@ -23,7 +25,7 @@ std::string mismatch(const Result& a, const Result& b) {
   if (a.plan.seed != b.plan.seed) return fmt::format("seed ({} and {})", a.plan.seed, b.plan.seed);
   if (a.plan.effort != b.plan.effort) return fmt::format("effort ({} and {})", a.plan.effort, b.plan.effort);
   if (a.plan.file != b.plan.file) return "inputs";
-  if (a.plan != b.plan) return "--level, --allow or --max-ulp";
+  if (a.plan != b.plan) return "--level, --allow, --max-ulp or --huge";
   if (!a.unavailable.empty() || !b.unavailable.empty()) return "";  // it merges to unavailable
   if (a.version != b.version) return fmt::format("version ({} and {})", a.version, b.version);
   if (a.device != b.device) return fmt::format("device ({} and {})", a.device, b.device);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reports/impact.hpp"
 #include "reports/wording.hpp"
 
 namespace ulpgate::reports {
@@ -53,7 +54,7 @@ std::string element_line(const Signature& signature, const Finding& finding, con
   std::string place(kOutputNames[finding.output]);
   if (finding.output == kGradient || witness.op->shape == Shape::per_class)
     place += fmt::format("[{}]", finding.column);
-  if (witness.rows > 1 && (finding.output == kGradient || signature.reduction == Reduction::none)) {
+  if (witness.rows > 1 && (finding.output == kGradient || !witness.options.reduces())) {
     place += fmt::format(" of row {}", finding.row);
   }
   const Format& format = signature.has(finding.output) ? *signature.output_format[finding.output] : kFp64;
@@ -87,6 +88,7 @@ std::string findings_text(const Result& result) {
     advised.add(finding.kind);
   }
   const auto is_numerical = [](const Finding& finding) { return finding.element.has_value(); };
+  if (!result.findings.empty()) text += labelled("hint", result.hint);
   if (std::ranges::any_of(result.findings, is_numerical) && !result.replacement.empty()) {
     text += labelled("replacement", fmt::format("call {}, which passes strict (docs/drop-ins.md)", result.replacement));
   }
@@ -144,6 +146,33 @@ std::string probes_text(const Probes& probes) {
   return text;
 }
 
+std::string reduction_phrase(const Signature& signature) {
+  const Options& options = signature.options;
+  if (options.reduction() == Reduction::sum) return "sum over rows";
+  if (options.reduction() == Reduction::batchmean || options.text(Option::mean_over) == "rows") return "mean over rows";
+  if (signature.op->zero_at_teacher && !options.has(Option::mean_over))
+    return "mean over rows and classes. That is PyTorch's 'mean'; the divergence itself is 'batchmean'";
+  if (options.has(Option::weight) && signature.op->second == Second::target && !options.has(Option::mean_over))
+    return "weighted mean over rows";
+  return options.has(Option::ignore_index) ? "mean over the rows that are not ignored" : "mean over rows";
+}
+
+std::string options_text(const Signature& signature, const Plan& plan) {
+  std::string text;
+  if (signature.options.reduces())
+    text += labelled("note", "it returns one number, judged as the " + reduction_phrase(signature));
+  const OptionSet conventions = signature.options.present() & OptionSet{Option::mean_over, Option::softcap_masks};
+  text += labelled("conventions", describe(signature.options, conventions));
+  if (plan.effort.empty() && plan.command != "fuzz") return text;
+  std::vector<std::string_view> varied;
+  for (const Option option : signature.varied.members()) varied.push_back(info(option).name);
+  constexpr std::array kPhrases{"alignment", "strides", "in place", "backward twice"};
+  for (const Ability ability : signature.abilities.members())
+    varied.emplace_back(kPhrases.at(static_cast<std::size_t>(ability)));
+  if (plan.huge) varied.emplace_back("over 2^31 logits");
+  return text + labelled("varied", fmt::format("{}", fmt::join(varied, ", ")));
+}
+
 std::string notes_text(const Result& result) {
   std::string text;
   const auto note = [&](bool applies, const std::string& line) { text += applies ? labelled("note", line) : ""; };
@@ -154,10 +183,7 @@ std::string notes_text(const Result& result) {
   note(result.signature && result.signature->compiles_each_shape && !result.plan.effort.empty() &&
            result.plan.effort != "deep",
        "it compiles for each shape, so one width in ten was tried. Ten seeds in a row, or effort deep, try them all");
-  if (result.signature && result.signature->reduction != Reduction::none) {
-    note(true, fmt::format("it returns one number, judged as the {} over rows",
-                           kReductionNames.at(static_cast<std::size_t>(result.signature->reduction))));
-  }
+  if (result.signature) text += options_text(*result.signature, result.plan);
   for (const Output output : kOutputs) {
     const Format* wider = result.signature ? result.signature->output_format[output] : nullptr;
     if (wider == nullptr || wider == result.signature->format) continue;
@@ -192,11 +218,14 @@ std::string coverage_text(const Result& result) {
 }
 
 std::string policies_text(const Probes& probes) {
-  std::vector<std::string> parts;
-  parts.reserve(probes.policies.size());
-  for (const auto& [row, gives] : probes.policies)
-    parts.push_back(fmt::format("{} gives {}", row == "all_masked" ? "[-inf, -inf]" : "[inf, 0]", gives));
-  return labelled("policy", fmt::format("{}", fmt::join(parts, "; ")));
+  const std::map<std::string, std::string> cases{{"all_ignored", "the mean of rows that are all ignored"},
+                                                 {"all_masked", "[-inf, -inf]"},
+                                                 {"infinite_logit", "[inf, 0]"},
+                                                 {"labels_not_normalised", "[0, 0] with labels [1, 1]"}};
+  std::string lines;
+  for (const auto& [name, gives] : probes.policies)
+    lines += fmt::format("{} gives {}\n", cases.contains(name) ? cases.at(name) : name, gives);
+  return labelled("policy", lines);
 }
 
 }  // namespace
@@ -206,8 +235,9 @@ std::string result_text(const Result& result) {
   if (result.status() == Status::unavailable)
     return head + labelled("reason", result.unchecked()) + findings_text(result);
   if (result.plan.command == "replay") return head + labelled("witness", result.plan.file) + findings_text(result);
-  return head + findings_text(result) + probes_text(result.probes) + statistics_text(result) +
-         policies_text(result.probes) + notes_text(result) + coverage_text(result);
+  return head + findings_text(result) + probes_text(result.probes) + labelled("your rows", impact_text(result)) +
+         labelled("equilibrium", equilibrium_text(result)) + statistics_text(result) + policies_text(result.probes) +
+         notes_text(result) + coverage_text(result);
 }
 
 std::string summary_text(const std::vector<Result>& results) {
@@ -226,7 +256,15 @@ std::string summary_text(const std::vector<Result>& results) {
   if (with_status(Status::unavailable) > 0)
     text += fmt::format(", {} could not be checked", with_status(Status::unavailable));
   text += ".\n";
-  if (textbook > 0) text += "A textbook finding is a bug: plain max-subtraction does better.\n";
+  const auto has_finding = [&](auto test) {
+    return count([&](const Result& r) {
+             return std::ranges::any_of(r.findings, [&](const Finding& f) { return r.gates(f) && test(f.kind); });
+           }) > 0;
+  };
+  if (has_finding([](Kind kind) { return info(kind).level == Level::textbook && kind != Kind::convention; }))
+    text += "A textbook finding is a bug: plain max-subtraction does better.\n";
+  if (has_finding([](Kind kind) { return kind == Kind::convention; }))
+    text += "Another convention is no bug, if it is meant. Declare it as shown, and run again.\n";
   if (count([](const Result& r) { return findings_at(r, Level::strict) > 0; }) > 0) {
     const bool python = results.front().in_process;
     text += "A strict finding is a small result that is lost, as in most stock libraries.\n";

@@ -65,8 +65,37 @@ std::string shell_word(std::string_view text) {
 
 std::string subject_of(const Result& result) {
   const std::string name = printable(result.implementation);
-  return result.signature ? fmt::format("{}  {}  {}", name, result.signature->op->name, result.signature->format->name)
-                          : name;
+  if (!result.signature) return name;
+  const Signature& signature = *result.signature;
+  const OptionSet telling =
+      signature.options.present() - OptionSet{Option::reduction, Option::mean_over, Option::softcap_masks};
+  const std::string options = describe(signature.options, telling);
+  return fmt::format("{}  {}  {}{}", name, signature.op->name, signature.format->name,
+                     options.empty() ? "" : "  " + options);
+}
+
+std::string describe(const Options& options, OptionSet shown) {
+  std::vector<std::string> items;
+  for (const Option option : shown.members()) {
+    const bool narrow = std::ranges::all_of(options.weight, [](double x) { return kFp32.round(x) == x; });
+    items.push_back(fmt::format(
+        "{}={}", info(option).name,
+        option == Option::weight ? brief_list<double>(options.weight, narrow ? kFp32 : kFp64) : options.text(option)));
+  }
+  return fmt::format("{}", fmt::join(items, " "));
+}
+
+std::string describe(const Layout& layout, const Op& op) {
+  std::vector<std::string> items;
+  for (std::size_t k = 0; k < layout.views.size(); ++k) {
+    if (layout.views[k] == View::packed) continue;
+    items.push_back(fmt::format("{} {}", k == 1 ? name_of(op.second) : Layout::kArguments[k],
+                                kViewNames.at(static_cast<std::size_t>(layout.views[k]))));
+  }
+  if (layout.in_place) items.emplace_back("in place");
+  if (layout.backward_twice) items.emplace_back("backward run twice");
+  if (layout.tiles > 1) items.push_back(fmt::format("repeated {} times", layout.tiles));
+  return fmt::format("{}", fmt::join(items, ", "));
 }
 
 std::string describe(const Batch& batch) {
@@ -80,6 +109,8 @@ std::string describe(const Batch& batch) {
   if (!batch.second.empty())
     text += fmt::format("  {} {}", name_of(batch.op->second), brief_list<double>(batch.second, format));
   if (!has_unit_upstream(batch)) text += "  upstream " + brief_list<double>(batch.upstream, format);
+  if (batch.options != Options()) text += "  with " + describe(batch.options, batch.options.present());
+  if (!batch.layout.is_plain()) text += fmt::format("  ({})", describe(batch.layout, *batch.op));
   return text;
 }
 
@@ -98,10 +129,26 @@ std::string option_text(bool in_process, std::string_view name, std::string_view
   return in_process ? fmt::format("{}=\"{}\"", name, value) : fmt::format("--{} {}", name, shell_word(value));
 }
 
+std::vector<std::string> declarations(bool in_process, const Options& options, OptionSet shown) {
+  std::vector<std::string> words;
+  if (shown.has(Option::reduction))
+    words.push_back(option_text(in_process, "reduction", options.text(Option::reduction)));
+  std::vector<std::string> entries;
+  for (const Option option : (shown - OptionSet{Option::reduction}).members()) {
+    const std::string text = options.text(option);
+    const bool quoted = !info(option).choices[0].empty() || text == "none" || option == Option::weight;
+    entries.push_back(fmt::format("\"{0}\": {1}{2}{1}", info(option).name, quoted ? "\"" : "", text));
+    if (!in_process) words.push_back(fmt::format("--set {}={}", info(option).name, text));
+  }
+  if (in_process && !entries.empty()) words.push_back(fmt::format("options={{{}}}", fmt::join(entries, ", ")));
+  return words;
+}
+
 std::string command_for(const Result& result, const Finding& finding) {
   const Batch& batch = finding.witness;
   const bool python = result.in_process;
-  const bool fits_a_line = batch.rows == 1 && batch.classes <= kShortRow && finding.kind != Kind::batch;
+  const bool fits_a_line =
+      batch.rows == 1 && batch.classes <= kShortRow && finding.kind != Kind::batch && batch.layout.is_plain();
   std::vector<std::string> words{python ? result.implementation : shell_word(result.implementation)};
   const auto add = [&](std::string_view name, std::string_view value) {
     words.push_back(option_text(python, name, value));
@@ -114,6 +161,12 @@ std::string command_for(const Result& result, const Finding& finding) {
   if (finding.kind == Kind::max_ulp) add_number("max-ulp", "max_ulp", result.plan.criteria.max_ulp);
   if (!fits_a_line && !python)
     return fmt::format("ulpgate replay {} FILE    (--json FILE on this run writes it)", fmt::join(words, " "));
+  // A witness holds its options, but a new check must be told those that the first was.
+  const Signature signature = result.signature.value_or(Signature());
+  const Options& options = fits_a_line ? batch.options : signature.options;
+  OptionSet declared = options.present() | signature.options.present();
+  if (!fits_a_line) declared = (declared | (signature.accepted & OptionSet{Option::reduction})) - signature.varied;
+  for (std::string& word : declarations(python, options, declared)) words.push_back(std::move(word));
   add("op", batch.op->name);
   add("dtype", batch.format->name);
   if (!fits_a_line) {

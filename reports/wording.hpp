@@ -17,6 +17,12 @@ std::string shell_word(std::string_view text);
 /// "standard  cross_entropy  fp32"
 std::string subject_of(const Result& result);
 
+/// "label_smoothing=0.1 reduction=mean". A long list of weights is cut.
+std::string describe(const Options& options, OptionSet shown);
+
+/// "logits transposed, backward run twice"; empty if it is plain.
+std::string describe(const Layout& layout, const Op& op);
+
 /// "logits [17, 0]  target 0". Runs are counted, and a long array is cut.
 std::string describe(const Batch& batch);
 
@@ -28,6 +34,9 @@ std::string abridged(const std::string& exact, int digits);
 
 /// An option as its reader would type it: "--level textbook", or level="textbook" in Python.
 std::string option_text(bool in_process, std::string_view name, std::string_view value);
+
+/// The flags or keywords that declare these options.
+std::vector<std::string> declarations(bool in_process, const Options& options, OptionSet shown);
 
 /// The command that shows a finding again.
 std::string command_for(const Result& result, const Finding& finding);

@@ -2,7 +2,7 @@ ulpgate_library(vocabulary vocabulary)
 target_link_libraries(vocabulary PUBLIC headers fmt::fmt)
 
 ulpgate_library(runner runner)
-target_link_libraries(runner PUBLIC vocabulary PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(runner PUBLIC vocabulary PRIVATE reports nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 ulpgate_library(inputs inputs)
 target_link_libraries(inputs PUBLIC properties)

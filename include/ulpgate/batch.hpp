@@ -6,7 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "ulpgate/op.hpp"
+#include "ulpgate/layout.hpp"
+#include "ulpgate/options.hpp"
 
 namespace ulpgate {
 
@@ -22,16 +23,24 @@ struct Batch {
   std::vector<double> logits;
   std::vector<double> second;  ///< labels or teacher logits
   std::vector<std::int64_t> targets;
-  std::vector<double> upstream;
+  std::vector<double> upstream;  ///< the same in every row, under a reduction
+  Options options;
+  Layout layout;
 
   /// Sizes the arrays that the op has, and empties the others.
   void resize(std::size_t new_rows, std::size_t new_classes);
   void round();
+  /// After the options have changed: a target that is neither a class nor ignored becomes class 0, and a reduction
+  /// gets one upstream gradient.
+  void mend_for_options();
   [[nodiscard]] Batch slice(std::size_t first_row, std::size_t count) const;
-  /// Throws InputError unless the sizes, targets, labels and upstream gradients make a valid call.
+  /// Throws InputError unless the sizes, targets, labels, upstream gradients and options make a valid call.
   void validate() const;
 
   [[nodiscard]] std::size_t values_per_row() const { return op->shape == Shape::per_class ? classes : 1; }
+  [[nodiscard]] bool is_ignored(std::size_t row) const { return !targets.empty() && options.ignores(targets[row]); }
+  /// Whether the one value stands for several rows.
+  [[nodiscard]] bool has_total() const { return options.reduces() && rows * layout.tiles > 1; }
   bool operator==(const Batch&) const = default;
 };
 
@@ -52,26 +61,39 @@ using PerOutput = std::array<T, 2>;
 /// The gradient is empty if the implementation has none.
 using Outputs = PerOutput<std::vector<double>>;
 
-/// How the rows' values become one number.
-enum class Reduction : std::uint8_t { none, sum, mean };
-inline constexpr std::array<std::string_view, 3> kReductionNames{"none", "sum", "mean"};
-
 /// All that generators and judge know of an implementation of one op in one format.
 struct Signature {
   const Op* op = kOps.data();
   const Format* format = &kFp32;
   PerOutput<const Format*> output_format{&kFp32, &kFp32};  ///< null for the gradient if there is none
-  Reduction reduction = Reduction::none;
   bool stablemax = false;
   bool overwrites_inputs = false;
   bool compiles_each_shape = false;  ///< so that a new shape costs as much as millions of logits
 
+  Options options;            ///< built in, or passed to every call
+  OptionSet accepted;         ///< the options that a call is told
+  OptionSet varied;           ///< those of them that may differ from `options`
+  Set<Reduction> reductions;  ///< that it accepts
+  Set<Ability> abilities;
+  Axes axes;
+  std::size_t classes = 0;  ///< the only width that it takes, or 0
+
   static Signature plain(const Op& op, const Format& format) { return {&op, &format, {&format, &format}}; }
 
   [[nodiscard]] bool has(Output output) const { return output_format[output] != nullptr; }
-  [[nodiscard]] bool shift_invariant() const { return op->gradient_sum == GradientSum::zero && !stablemax; }
+  /// Whether a common offset leaves the value unchanged, so that the gradient sums to zero.
+  [[nodiscard]] bool shift_invariant(const Options& with) const {
+    return op->gradient_sum == GradientSum::zero && !stablemax && !with.has(Option::softcap) &&
+           !with.has(Option::z_loss);
+  }
+  [[nodiscard]] bool takes(const Layout& layout) const;
+
+  /// Sets all of a batch but its arrays to that of a plain call.
+  void stamp(Batch& batch) const;
+  /// Mends an edited batch of the right width: its options and its layout, and the arrays that depend on those.
+  void conform(Batch& batch) const;
   /// A batch of zeros with an upstream gradient of one.
-  [[nodiscard]] Batch blank_batch(std::size_t rows, std::size_t classes) const;
+  [[nodiscard]] Batch blank_batch(std::size_t rows, std::size_t width) const;
   [[nodiscard]] std::size_t output_size(Output output, const Batch& batch) const;
   bool operator==(const Signature&) const = default;
 };

@@ -1,7 +1,7 @@
 // Softmax and its losses without collapse or cancellation. This header stands alone: copy it.
 //
 // Each function takes one row. T is double, float, or a 16-bit type that converts to and from float with
-// static_cast. The arithmetic is in float for all but double, with one rounding to T at the end. A gradient is the
+// static_cast. The arithmetic is in float for all but double, and a loss is returned unrounded. A gradient is the
 // product with `upstream`, and is left out if its span is empty. No output may overlap an input.
 // Do not compile it with -ffast-math, which assumes that there is no -inf.
 //
@@ -9,25 +9,47 @@
 //   1. The top class's exp(0) = 1 stays out of the sum, so log1p sees the other classes' small total.
 //   2. The top class's gradient is minus the sum of the others', never a probability less 1.
 //   3. Near a teacher, q - p comes from the gap between the logits, not from two rounded probabilities.
+//
+// The formulas serve cuda/options.cuh too, so they are in C++17. The functions at the end need C++20.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <limits>
-#include <span>
+#include <cstdint>
 #include <type_traits>
+#if __cplusplus >= 202002L
+#include <span>
+#endif
+
+#ifdef __CUDACC__
+#define ULPGATE_ANYWHERE __host__ __device__
+#else
+#define ULPGATE_ANYWHERE
+#endif
 
 namespace ulpgate::fixed {
 
 template <class T>
 using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
+/// docs/options.md has the formulas. A function passes over those that its op does not have.
+template <class T>
+struct Options {
+  std::int64_t ignore_index = -100;
+  double label_smoothing = 0;
+  const T* weight = nullptr;  ///< one for each class
+  double temperature = 1;
+  bool temperature_squared = false;
+  double softcap = 0;  ///< 0 for none
+  double z_loss = 0;
+  double beta = 0.5;
+};
+
 namespace detail {
 
 /// The sum of term(k) from `first` to before `end`. Pairwise, so that its error grows with log n.
 template <class Term>
-auto sum(std::size_t first, std::size_t end, const Term& term) -> decltype(term(first)) {
+ULPGATE_ANYWHERE auto sum(std::size_t first, std::size_t end, const Term& term) -> decltype(term(first)) {
   if (end - first > 32) {
     const std::size_t middle = first + (end - first) / 2;
     return sum(first, middle, term) + sum(middle, end, term);
@@ -37,162 +59,367 @@ auto sum(std::size_t first, std::size_t end, const Term& term) -> decltype(term(
   return total;
 }
 
+/// Who works on a row: here one thread.
 template <class T>
-class Distribution {
- public:
-  using R = Real<T>;
+struct OneThread {
+  ULPGATE_ANYWHERE static Real<T> widen(T x) { return static_cast<Real<T>>(x); }
+  ULPGATE_ANYWHERE static T narrow(Real<T> x) { return static_cast<T>(x); }
+  ULPGATE_ANYWHERE static bool leads() { return true; }
 
-  explicit Distribution(std::span<const T> logits) : logits_(logits), max(logit(0)) {
-    for (std::size_t k = 1; k < size() && !std::isnan(max); ++k) {
-      if (logit(k) <= max) continue;
-      top = k;
-      max = logit(k);
-    }
-    // A logit of +inf makes the whole row NaN, so that a loss scaler sees the overflow.
-    const R at_top = std::isinf(max) ? std::numeric_limits<R>::quiet_NaN() : 0;
-    const R rest = sum(0, size(), [&](std::size_t k) { return k == top ? at_top : std::exp(logit(k) - max); });
-    inverse_ = 1 / (1 + rest);
-    log_sum = std::log1p(rest);
+  /// Calls `term` once for each k.
+  template <class Term>
+  ULPGATE_ANYWHERE static Real<T> sum(std::size_t size, const Term& term) {
+    return detail::sum(0, size, term);
   }
-
-  [[nodiscard]] std::size_t size() const { return logits_.size(); }
-  [[nodiscard]] R logit(std::size_t k) const { return static_cast<R>(logits_[k]); }
-  [[nodiscard]] R probability(std::size_t k) const { return std::exp(logit(k) - max) * inverse_; }
-  [[nodiscard]] R minus_log(std::size_t k) const { return log_sum - (logit(k) - max); }
-
- private:
-  std::span<const T> logits_;
-  R inverse_ = 0;
-
- public:
-  std::size_t top = 0;
-  R max;
-  R log_sum = 0;
+  template <class Key>
+  ULPGATE_ANYWHERE static std::size_t first_largest(std::size_t size, const Key& key) {
+    std::size_t first = 0;
+    Real<T> largest = key(0);
+    for (std::size_t k = 1; k < size; ++k) {
+      if (key(k) > largest) largest = key(first = k);
+    }
+    return first;
+  }
 };
-
-/// Writes entry(k) to every class but `spared`, which gets minus their sum.
-template <class T, class Entry>
-void write_zero_sum(std::span<T> gradient, std::size_t spared, const Entry& entry) {
-  if (gradient.empty()) return;
-  const Real<T> others = sum(0, gradient.size(), [&](std::size_t k) {
-    if (k == spared) return Real<T>{0};
-    const Real<T> value = entry(k);
-    gradient[k] = static_cast<T>(value);
-    return value;
-  });
-  gradient[spared] = static_cast<T>(0 - others);
-}
 
 /// A class of weight 0 adds nothing, even if it is masked.
 template <class R>
-R weighted(R weight, R term) {
+ULPGATE_ANYWHERE R weighted(R weight, R term) {
   return weight == 0 ? R{0} : weight * term;
 }
 
-/// A student's distribution q beside a teacher's p.
-template <class T>
-class Pair {
+/// What `mean` divides a sum of cross-entropies by. Sets the z-loss to that of the rows' own calls.
+template <class T, class Crew>
+ULPGATE_ANYWHERE Real<T> divisor_of_mean(Crew& crew, std::size_t rows, const std::int64_t* targets,
+                                         Options<T>& options) {
+  const auto total = [&](const T* weight) {
+    return crew.sum(rows, [&](std::size_t r) {
+      if (targets[r] == options.ignore_index) return Real<T>{0};
+      return weight != nullptr ? crew.widen(weight[targets[r]]) : Real<T>{1};
+    });
+  };
+  const Real<T> weights = total(options.weight);
+  options.z_loss *= static_cast<double>(weights) / total(nullptr);
+  return weights;
+}
+
+/// The ops on one row. Their formulas are for x = stretch * squashed(z), the logits after cap and temperature.
+template <class T, class Crew = OneThread<T>>
+class Row {
  public:
   using R = Real<T>;
 
-  Pair(std::span<const T> student, std::span<const T> teacher) : q(student), p(teacher) {
-    for (std::size_t k = 0; k < q.size() && near; ++k) near = std::abs(raw_gap(k)) < R{0.25};
-    if (near) moved = sum(0, q.size(), [&](std::size_t k) { return p.probability(k) * std::expm1(gap(k)); });
-  }
+  /// `gradient` may be null.
+  ULPGATE_ANYWHERE Row(Crew crew, std::size_t size, const T* logits, T* gradient, const Options<T>& options)
+      : crew_(crew),
+        size_(size),
+        gradient_(gradient),
+        options_(options),
+        cap_(static_cast<R>(options.softcap)),
+        cooling_(static_cast<R>(1 / options.temperature)),
+        stretch_(static_cast<R>((cap_ > 0 ? options.softcap : 1) / options.temperature)),
+        q_(distribution(logits)) {}
 
-  /// Student minus teacher, made 0 at the student's top class.
-  [[nodiscard]] R gap(std::size_t k) const { return raw_gap(k) - raw_gap(q.top); }
-
-  /// q = p exp(gap) / (1 + moved), so q - p = p (expm1(gap) - moved) / (1 + moved), where every term is 0 at gap 0.
-  void write_gradient(R upstream, std::span<T> gradient) const {
-    write_zero_sum(gradient, q.top, [&](std::size_t k) {
-      return upstream * (near ? p.probability(k) * (std::expm1(gap(k)) - moved) / (1 + moved)
-                              : q.probability(k) - p.probability(k));
+  /// With `log`, log_softmax. `value` may be null.
+  ULPGATE_ANYWHERE void softmax(bool log, T* value, const T* upstream) {
+    const auto v = [&](std::size_t k) { return gradient_ != nullptr ? crew_.widen(upstream[k]) : R{0}; };
+    const R total = sum([&](std::size_t k) {
+      const R result = log ? 0 - minus_log(q_, k) : probability(q_, k);
+      if (value != nullptr) value[k] = crew_.narrow(result);
+      return log ? v(k) : result * v(k);
+    });
+    write_zero_sum(1, q_.top, [&](std::size_t k) {
+      return log ? v(k) - probability(q_, k) * total : probability(q_, k) * (v(k) - total);
     });
   }
 
-  Distribution<T> q;
-  Distribution<T> p;
-  bool near = true;
-  R moved = 0;  ///< sum(p expm1(gap)), if near
+  ULPGATE_ANYWHERE R logsumexp(R upstream) {
+    if (gradient_ != nullptr) sum([&](std::size_t k) { return write(k, upstream * probability(q_, k)), R{0}; });
+    return log_sum();
+  }
+
+  ULPGATE_ANYWHERE R cross_entropy(std::int64_t target, R upstream) {
+    if (target == options_.ignore_index) {
+      if (gradient_ != nullptr) sum([&](std::size_t k) { return gradient_[k] = crew_.narrow(0), R{0}; });
+      return 0;
+    }
+    const auto hot = static_cast<std::size_t>(target);
+    if (hot >= size_) return with_labels([](std::size_t) { return R{NAN}; }, upstream);
+    if (options_.label_smoothing > 0)
+      return with_labels([&](std::size_t k) { return k == hot ? R{1} : R{0}; }, upstream);
+    const R z_loss = take_z_loss(upstream);
+    write_zero_sum(upstream * weight(hot), hot, [&](std::size_t k) { return probability(q_, k); });
+    return weight(hot) * minus_log(q_, hot) + z_loss;
+  }
+
+  ULPGATE_ANYWHERE R soft_cross_entropy(const T* labels, R upstream) {
+    return with_labels([&](std::size_t k) { return crew_.widen(labels[k]); }, upstream, factor());
+  }
+
+  ULPGATE_ANYWHERE R distillation(const T* teacher, R upstream) {
+    meet(teacher);
+    write_difference(upstream);
+    return factor() * sum([&](std::size_t k) { return weighted(probability(p_, k), minus_log(q_, k)); });
+  }
+
+  ULPGATE_ANYWHERE R kl_divergence(const T* teacher, R upstream) {
+    meet(teacher);
+    write_difference(upstream);
+    return divergence(sum([&](std::size_t k) { return weighted(probability(p_, k), -log_ratio(k)); }));
+  }
+
+  ULPGATE_ANYWHERE R reverse_kl(const T* teacher, R upstream) {
+    meet(teacher);
+    return divergence(write_centred(upstream, [&](std::size_t k) { return log_ratio(k); }));
+  }
+
+  ULPGATE_ANYWHERE R jsd(const T* teacher, R upstream) {
+    meet(teacher);
+    const auto beta = static_cast<R>(options_.beta);
+    const auto rest = static_cast<R>(1 - options_.beta);
+    // log(a / m) for m = own a + other b, given r = log(a / b).
+    const auto over_mixture = [](R r, R own, R other) {
+      return r >= 0 ? -std::log1p(other * std::expm1(-r)) : r - std::log1p(own * std::expm1(r));
+    };
+    const R of_student =
+        write_centred(upstream * rest, [&](std::size_t k) { return over_mixture(log_ratio(k), rest, beta); });
+    const R of_teacher =
+        sum([&](std::size_t k) { return weighted(probability(p_, k), over_mixture(-log_ratio(k), beta, rest)); });
+    return divergence(rest * of_student + beta * of_teacher);
+  }
 
  private:
-  [[nodiscard]] R raw_gap(std::size_t k) const { return q.logit(k) == p.logit(k) ? R{0} : q.logit(k) - p.logit(k); }
+  struct Distribution {
+    const T* logits = nullptr;
+    std::size_t top = 0;
+    R peak = 0;     ///< the top class's squashed logit
+    R inverse = 0;  ///< of the sum of exp(x - max)
+    R log_sum = 0;
+  };
+
+  template <class Term>
+  ULPGATE_ANYWHERE R sum(const Term& term) {
+    return crew_.sum(size_, term);
+  }
+
+  [[nodiscard]] ULPGATE_ANYWHERE R squashed(R z) const { return cap_ > 0 ? std::tanh(z / cap_) : z; }
+  [[nodiscard]] ULPGATE_ANYWHERE R shifted(const Distribution& d, std::size_t k) const {
+    return (squashed(crew_.widen(d.logits[k])) - d.peak) * stretch_;
+  }
+  [[nodiscard]] ULPGATE_ANYWHERE R probability(const Distribution& d, std::size_t k) const {
+    return std::exp(shifted(d, k)) * d.inverse;
+  }
+  [[nodiscard]] ULPGATE_ANYWHERE R minus_log(const Distribution& d, std::size_t k) const {
+    return d.log_sum - shifted(d, k);
+  }
+  [[nodiscard]] ULPGATE_ANYWHERE R log_sum() const {
+    return std::isinf(q_.peak) ? q_.peak : q_.peak * stretch_ + q_.log_sum;
+  }
+
+  ULPGATE_ANYWHERE Distribution distribution(const T* logits) {
+    Distribution d{logits};
+    d.top = crew_.first_largest(size_, [&](std::size_t k) {
+      const R z = crew_.widen(logits[k]);
+      return std::isnan(z) ? R{INFINITY} : z;
+    });
+    d.peak = squashed(crew_.widen(logits[d.top]));
+    // The top's term is NaN for a logit of +inf, so that a loss scaler sees the overflow.
+    const R rest = sum([&](std::size_t k) { return k == d.top ? shifted(d, k) : std::exp(shifted(d, k)); });
+    d.inverse = 1 / (1 + rest);
+    d.log_sum = std::log1p(rest);
+    return d;
+  }
+
+  [[nodiscard]] ULPGATE_ANYWHERE R weight(std::size_t k) const {
+    return options_.weight != nullptr ? crew_.widen(options_.weight[k]) : R{1};
+  }
+  [[nodiscard]] ULPGATE_ANYWHERE R factor() const {
+    return options_.temperature_squared ? static_cast<R>(options_.temperature * options_.temperature) : R{1};
+  }
+  [[nodiscard]] ULPGATE_ANYWHERE R divergence(R total) const { return total < 0 ? R{0} : factor() * total; }
+
+  /// Returns the z-loss, and adds its gradient to all that is written from now on.
+  ULPGATE_ANYWHERE R take_z_loss(R upstream) {
+    if (options_.z_loss == 0) return 0;
+    const R scaled = static_cast<R>(options_.z_loss) * log_sum();
+    pull_ = 2 * scaled * upstream;
+    return scaled * log_sum();
+  }
+
+  /// From an entry of the gradient for x.
+  ULPGATE_ANYWHERE void write(std::size_t k, R entry) const {
+    if (pull_ != 0) entry += pull_ * probability(q_, k);
+    if (cap_ > 0) {
+      const R decay = std::exp(-2 * std::fabs(crew_.widen(q_.logits[k]) / cap_));
+      entry *= 4 * decay / ((1 + decay) * (1 + decay));  // 1 - tanh^2 would cancel
+    }
+    gradient_[k] = crew_.narrow(entry * cooling_);
+  }
+
+  /// Writes entry(k) to every class but `spared`, which gets minus their sum.
+  template <class Entry>
+  ULPGATE_ANYWHERE void write_zero_sum(R upstream, std::size_t spared, const Entry& entry) {
+    if (gradient_ == nullptr) return;
+    const R others = sum([&](std::size_t k) {
+      if (k == spared) return R{0};
+      const R value = entry(k);
+      write(k, upstream * value);
+      return value;
+    });
+    if (crew_.leads()) write(spared, 0 - upstream * others);
+  }
+
+  template <class Label>
+  ULPGATE_ANYWHERE R with_labels(const Label& label, R upstream, R scale = 1) {
+    const auto kept = static_cast<R>(1 - options_.label_smoothing);
+    const auto share = static_cast<R>(options_.label_smoothing / static_cast<double>(size_));
+    const auto x = [&](std::size_t k) { return weight(k) * (kept * label(k) + share); };
+    const R z_loss = take_z_loss(upstream);
+    const R mass = sum(x);
+    write_zero_sum(upstream * scale, q_.top, [&](std::size_t k) { return probability(q_, k) * mass - x(k); });
+    return scale * (mass * q_.log_sum + sum([&](std::size_t k) { return weighted(x(k), 0 - shifted(q_, k)); })) +
+           z_loss;
+  }
+
+  /// The student's x less the teacher's. tanh a - tanh b = tanh(a - b) (1 - tanh a tanh b) is 0 where a = b.
+  [[nodiscard]] ULPGATE_ANYWHERE R raw_gap(std::size_t k) const {
+    const R z = crew_.widen(q_.logits[k]);
+    const R y = crew_.widen(p_.logits[k]);
+    if (z == y) return 0;
+    return (cap_ > 0 ? squashed(z - y) * (1 - squashed(z) * squashed(y)) : z - y) * stretch_;
+  }
+  [[nodiscard]] ULPGATE_ANYWHERE R gap(std::size_t k) const { return k == q_.top ? R{0} : raw_gap(k) - top_gap_; }
+
+  /// Near the teacher, q = p exp(gap) / (1 + moved) for moved = sum(p expm1(gap)), and every term is 0 at gap 0.
+  ULPGATE_ANYWHERE void meet(const T* teacher) {
+    p_ = distribution(teacher);
+    near_ = sum([&](std::size_t k) { return std::fabs(raw_gap(k)) < R{0.25} ? R{0} : R{1}; }) == 0;
+    if (!near_) return;
+    top_gap_ = raw_gap(q_.top);
+    moved_ = sum([&](std::size_t k) { return probability(p_, k) * std::expm1(gap(k)); });
+    log_moved_ = std::log1p(moved_);
+  }
+
+  /// log(q / p)
+  [[nodiscard]] ULPGATE_ANYWHERE R log_ratio(std::size_t k) const {
+    return near_ ? gap(k) - log_moved_ : minus_log(p_, k) - minus_log(q_, k);
+  }
+
+  /// q - p
+  ULPGATE_ANYWHERE void write_difference(R upstream) {
+    write_zero_sum(upstream * factor(), q_.top, [&](std::size_t k) {
+      return near_ ? probability(p_, k) * (std::expm1(gap(k)) - moved_) / (1 + moved_)
+                   : probability(q_, k) - probability(p_, k);
+    });
+  }
+
+  /// Writes q (cost - mean), and returns that mean of the cost under q.
+  template <class Cost>
+  ULPGATE_ANYWHERE R write_centred(R upstream, const Cost& cost) {
+    const R mean = sum([&](std::size_t k) { return weighted(probability(q_, k), cost(k)); });
+    write_zero_sum(upstream * factor(), q_.top,
+                   [&](std::size_t k) { return weighted(probability(q_, k), cost(k) - mean); });
+    return mean;
+  }
+
+  Crew crew_;
+  std::size_t size_;
+  T* gradient_;
+  Options<T> options_;
+  R cap_;
+  R cooling_;
+  R stretch_;
+  Distribution q_;
+  Distribution p_;
+  R pull_ = 0;  ///< the z-loss adds this times q to the gradient
+  bool near_ = false;
+  R top_gap_ = 0;
+  R moved_ = 0;
+  R log_moved_ = 0;
 };
+
+}  // namespace detail
+
+#if __cplusplus >= 202002L
+
+namespace detail {
+
+template <class T>
+Row<T> row(std::span<const T> logits, std::span<T> gradient, const Options<T>& options) {
+  return {{}, logits.size(), logits.data(), gradient.empty() ? nullptr : gradient.data(), options};
+}
 
 }  // namespace detail
 
 template <class T>
 void softmax(std::span<const T> logits, std::span<T> value, std::span<const T> upstream = {},
-             std::span<T> gradient = {}) {
-  const detail::Distribution q(logits);
-  const auto v = [&](std::size_t k) { return gradient.empty() ? Real<T>{0} : static_cast<Real<T>>(upstream[k]); };
-  const Real<T> mean = detail::sum(0, q.size(), [&](std::size_t k) {
-    const Real<T> probability = q.probability(k);
-    value[k] = static_cast<T>(probability);
-    return probability * v(k);
-  });
-  detail::write_zero_sum(gradient, q.top, [&](std::size_t k) { return q.probability(k) * (v(k) - mean); });
+             std::span<T> gradient = {}, const Options<T>& options = {}) {
+  detail::row(logits, gradient, options).softmax(false, value.data(), upstream.data());
 }
 
 template <class T>
 void log_softmax(std::span<const T> logits, std::span<T> value, std::span<const T> upstream = {},
-                 std::span<T> gradient = {}) {
-  const detail::Distribution q(logits);
-  for (std::size_t k = 0; k < q.size(); ++k) value[k] = static_cast<T>(0 - q.minus_log(k));
-  const auto v = [&](std::size_t k) { return static_cast<Real<T>>(upstream[k]); };
-  const Real<T> total = detail::sum(0, gradient.size(), v);
-  detail::write_zero_sum(gradient, q.top, [&](std::size_t k) { return v(k) - q.probability(k) * total; });
+                 std::span<T> gradient = {}, const Options<T>& options = {}) {
+  detail::row(logits, gradient, options).softmax(true, value.data(), upstream.data());
 }
 
 template <class T>
-T logsumexp(std::span<const T> logits, Real<T> upstream = 1, std::span<T> gradient = {}) {
-  const detail::Distribution q(logits);
-  for (std::size_t k = 0; k < gradient.size(); ++k) gradient[k] = static_cast<T>(upstream * q.probability(k));
-  return static_cast<T>(std::isinf(q.max) ? q.max : q.max + q.log_sum);
+Real<T> logsumexp(std::span<const T> logits, Real<T> upstream = 1, std::span<T> gradient = {},
+                  const Options<T>& options = {}) {
+  return detail::row(logits, gradient, options).logsumexp(upstream);
+}
+
+/// NaN for a target that is neither a class nor ignored.
+template <class T>
+Real<T> cross_entropy(std::span<const T> logits, std::int64_t target, Real<T> upstream = 1, std::span<T> gradient = {},
+                      const Options<T>& options = {}) {
+  return detail::row(logits, gradient, options).cross_entropy(target, upstream);
+}
+
+/// What PyTorch's `mean` divides by: the weights of the rows that are not ignored. Divide each row's upstream gradient
+/// and the sum of the losses by it. It scales `options.z_loss`, whose mean is over those rows alone.
+template <class T>
+Real<T> divisor_of_mean(std::span<const std::int64_t> targets, Options<T>& options) {
+  detail::OneThread<T> crew;
+  return detail::divisor_of_mean(crew, targets.size(), targets.data(), options);
 }
 
 template <class T>
-T cross_entropy(std::span<const T> logits, std::size_t target, Real<T> upstream = 1, std::span<T> gradient = {}) {
-  const detail::Distribution q(logits);
-  detail::write_zero_sum(gradient, target, [&](std::size_t k) { return upstream * q.probability(k); });
-  return static_cast<T>(q.minus_log(target));
+Real<T> soft_cross_entropy(std::span<const T> logits, std::span<const T> labels, Real<T> upstream = 1,
+                           std::span<T> gradient = {}, const Options<T>& options = {}) {
+  return detail::row(logits, gradient, options).soft_cross_entropy(labels.data(), upstream);
 }
 
+// In the rest, p = softmax(teacher), and the gradient is for the student's logits.
+
+/// -sum(p log q)
 template <class T>
-T soft_cross_entropy(std::span<const T> logits, std::span<const T> labels, Real<T> upstream = 1,
-                     std::span<T> gradient = {}) {
-  const detail::Distribution q(logits);
-  const auto p = [&](std::size_t k) { return static_cast<Real<T>>(labels[k]); };
-  const Real<T> mass = detail::sum(0, gradient.size(), p);
-  detail::write_zero_sum(gradient, q.top, [&](std::size_t k) { return upstream * (q.probability(k) * mass - p(k)); });
-  return static_cast<T>(
-      detail::sum(0, q.size(), [&](std::size_t k) { return detail::weighted(p(k), q.minus_log(k)); }));
+Real<T> distillation(std::span<const T> student, std::span<const T> teacher, Real<T> upstream = 1,
+                     std::span<T> gradient = {}, const Options<T>& options = {}) {
+  return detail::row(student, gradient, options).distillation(teacher.data(), upstream);
 }
 
-/// -sum(p log q), for p = softmax(teacher). The gradient is for the student's logits.
+/// sum(p log(p / q))
 template <class T>
-T distillation(std::span<const T> student, std::span<const T> teacher, Real<T> upstream = 1,
-               std::span<T> gradient = {}) {
-  const detail::Pair pair(student, teacher);
-  pair.write_gradient(upstream, gradient);
-  return static_cast<T>(detail::sum(
-      0, student.size(), [&](std::size_t k) { return detail::weighted(pair.p.probability(k), pair.q.minus_log(k)); }));
+Real<T> kl_divergence(std::span<const T> student, std::span<const T> teacher, Real<T> upstream = 1,
+                      std::span<T> gradient = {}, const Options<T>& options = {}) {
+  return detail::row(student, gradient, options).kl_divergence(teacher.data(), upstream);
 }
 
-/// sum(p log(p / q)), for p = softmax(teacher). The gradient is for the student's logits.
+/// sum(q log(q / p))
 template <class T>
-T kl_divergence(std::span<const T> student, std::span<const T> teacher, Real<T> upstream = 1,
-                std::span<T> gradient = {}) {
-  const detail::Pair pair(student, teacher);
-  pair.write_gradient(upstream, gradient);
-  // Near the teacher, log(p / q) = log1p(moved) - gap.
-  const Real<T> total = detail::sum(0, student.size(), [&](std::size_t k) {
-    return detail::weighted(pair.p.probability(k),
-                            pair.near ? -pair.gap(k) : pair.q.minus_log(k) - pair.p.minus_log(k));
-  });
-  const Real<T> divergence = std::log1p(pair.moved) + total;
-  return static_cast<T>(divergence < 0 ? Real<T>{0} : divergence);
+Real<T> reverse_kl(std::span<const T> student, std::span<const T> teacher, Real<T> upstream = 1,
+                   std::span<T> gradient = {}, const Options<T>& options = {}) {
+  return detail::row(student, gradient, options).reverse_kl(teacher.data(), upstream);
 }
+
+/// beta KL(p, m) + (1 - beta) KL(q, m), for m = beta p + (1 - beta) q
+template <class T>
+Real<T> jsd(std::span<const T> student, std::span<const T> teacher, Real<T> upstream = 1, std::span<T> gradient = {},
+            const Options<T>& options = {}) {
+  return detail::row(student, gradient, options).jsd(teacher.data(), upstream);
+}
+
+#endif
 
 }  // namespace ulpgate::fixed

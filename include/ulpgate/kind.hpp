@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "ulpgate/set.hpp"
+
 namespace ulpgate {
 
 /// `limit` is the user's own --max-ulp, which is no verdict on the code.
@@ -14,6 +16,9 @@ inline constexpr std::array<std::string_view, 3> kLevelNames{"textbook", "strict
 enum class Kind : std::uint8_t {
   crash,
   memory,
+  layout,
+  convention,
+  option,
   batch,
   mask,
   shift,
@@ -38,6 +43,12 @@ struct KindInfo {
 inline constexpr std::array kKinds{
     KindInfo{"crash", Level::textbook, "the call did not return", "a shape or a special value that it does not expect"},
     KindInfo{"memory", Level::textbook, "memory is misused", "a loop bound, a vector tail or an in-place update"},
+    KindInfo{"layout", Level::textbook, "the same numbers pass in a plain, packed call",
+             "a stride or an alignment that is assumed, a 32-bit index, or memory that is reused"},
+    KindInfo{"convention", Level::textbook, "it follows another convention than the one declared",
+             "libraries differ here on purpose, so it is a fault only if it was not meant"},
+    KindInfo{"option", Level::textbook, "wrong only with an option set",
+             "the option is left out of a term or of the gradient, or is applied in another order"},
     KindInfo{"batch", Level::textbook, "a row is wrong only beside other rows, or only on some repeats",
              "state carried from row to row, an assumed alignment, a narrow sum over rows, or a race"},
     KindInfo{"mask", Level::textbook, "a -inf class does not act like a deleted class",
@@ -48,8 +59,9 @@ inline constexpr std::array kKinds{
              "an overflow, the log of an underflow, or a min or max that drops NaN"},
     KindInfo{"range", Level::textbook, "the value is outside the range of the function",
              "an approximate exp or log that is not exact at 0 and 1"},
-    KindInfo{"accuracy", Level::textbook, "outside the textbook budget",
-             "a wrong formula, a clamp or epsilon, a dropped class, or a narrow sum"},
+    KindInfo{
+        "accuracy", Level::textbook, "outside the textbook budget",
+        "a wrong formula, a clamp or epsilon, a dropped class, a narrow sum, or an option that --set does not declare"},
     KindInfo{"collapse", Level::strict, "the top class's small result is lost",
              "the other classes' small total is added to 1, or 1 is subtracted from a rounded probability"},
     KindInfo{"zero-sum", Level::strict, "the gradient's sum is not small against the gradient",
@@ -66,23 +78,6 @@ constexpr const KindInfo& info(Kind kind) { return kKinds.at(static_cast<std::si
 /// Throws InputError.
 Kind kind_named(std::string_view name);
 
-/// A set of kinds.
-class Kinds {
- public:
-  void add(Kind kind) { bits_ |= bit(kind); }
-  [[nodiscard]] bool has(Kind kind) const { return (bits_ & bit(kind)) != 0; }
-  [[nodiscard]] bool empty() const { return bits_ == 0; }
-  template <class Visit>
-  void each(Visit visit) const {
-    for (unsigned k = 0; (bits_ >> k) != 0; ++k) {
-      if (has(static_cast<Kind>(k))) visit(static_cast<Kind>(k));
-    }
-  }
-  bool operator==(const Kinds&) const = default;
-
- private:
-  static unsigned bit(Kind kind) { return 1U << static_cast<unsigned>(kind); }
-  unsigned bits_ = 0;
-};
+using Kinds = Set<Kind>;
 
 }  // namespace ulpgate

@@ -38,6 +38,8 @@ inline constexpr std::array kOps{
     Op{"soft_cross_entropy", Second::labels, Shape::per_row, 0, kInfinity},
     Op{"distillation", Second::teacher, Shape::per_row, 0, kInfinity},
     Op{"kl_divergence", Second::teacher, Shape::per_row, 0, kInfinity, GradientSum::zero, kNan, true},
+    Op{"reverse_kl", Second::teacher, Shape::per_row, 0, kInfinity, GradientSum::zero, kNan, true},
+    Op{"jsd", Second::teacher, Shape::per_row, 0, kInfinity, GradientSum::zero, kNan, true},
 };
 
 /// Throws InputError.

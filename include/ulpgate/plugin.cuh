@@ -28,7 +28,7 @@ inline void require_success(cudaError_t status) {
 /// Offers `launch(const Call<In, Value, Gradient>&, cudaStream_t)` as `op`. The call's pointers are the device's.
 /// It need not wait for its kernels, nor look for their errors.
 template <class In, class Value = In, class Gradient = In, class Launch>
-void add_cuda(Plugin& plugin, std::string op, Launch launch, std::uint64_t flags = 0) {
+void add_cuda(Plugin& plugin, std::string op, Launch launch, const Traits& traits = {}) {
   const auto checked = [launch](const Call<In, Value, Gradient>& call) {
     cudaGetLastError();  // that of an earlier call
     launch(call, static_cast<cudaStream_t>(call.raw.stream));
@@ -36,12 +36,12 @@ void add_cuda(Plugin& plugin, std::string op, Launch launch, std::uint64_t flags
   };
 #ifdef ULPGATE_EMULATED_CUDA
   plugin.device = "cpu (emulated CUDA)";
-  plugin.add<In, Value, Gradient>(std::move(op), checked, flags);
+  plugin.add<In, Value, Gradient>(std::move(op), checked, traits);
 #else
   const std::string toolkit =
       "CUDA " + std::to_string(CUDART_VERSION / 1000) + "." + std::to_string(CUDART_VERSION % 1000 / 10);
   if (!plugin.version.ends_with(toolkit)) plugin.version += (plugin.version.empty() ? "" : ", ") + toolkit;
-  plugin.add<In, Value, Gradient>(std::move(op), checked, flags, ULPGATE_CUDA);
+  plugin.add<In, Value, Gradient>(std::move(op), checked, traits, ULPGATE_CUDA);
 #endif
 }
 

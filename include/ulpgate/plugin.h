@@ -26,7 +26,10 @@ enum ulpgate_status {
 enum ulpgate_flags {
   ULPGATE_VALUE_ONLY = 1,        /* the kernel has no gradient */
   ULPGATE_OVERWRITES_INPUTS = 2, /* it may use its inputs as scratch space */
-  ULPGATE_STABLEMAX = 4          /* it normalises StableMax's s(z), not exp(z), and is judged as such */
+  ULPGATE_STABLEMAX = 4,         /* it normalises StableMax's s(z), not exp(z), and is judged as such */
+  ULPGATE_ANY_ALIGNMENT = 8,     /* an input may start at any element, not only at a multiple of 64 bytes */
+  ULPGATE_ANY_STRIDES = 16,      /* an input may have any strides from 0 up, and any alignment */
+  ULPGATE_IN_PLACE = 32          /* the gradient, or a softmax's value if there is none, may lie over the logits */
 };
 
 typedef struct ulpgate_tensor {
@@ -38,7 +41,7 @@ typedef struct ulpgate_tensor {
   const int64_t* strides; /* in elements; packed and row-major unless the kernel's flags ask for more */
 } ulpgate_tensor;
 
-/* A kernel is only given options that it has asked for. */
+/* A kernel is only given options that it has asked for, and only those that are not neutral. */
 typedef struct ulpgate_option {
   const char* name;
   double number;
@@ -52,7 +55,7 @@ typedef struct ulpgate_call {
   const ulpgate_tensor* logits;   /* [rows, classes] */
   const ulpgate_tensor* second;   /* int64 targets [rows]; labels or teacher logits [rows, classes]; or NULL */
   const ulpgate_tensor* upstream; /* shaped like the value; NULL if there is no gradient */
-  const ulpgate_tensor* value;    /* out: [rows, classes] for the softmaxes, else [rows] */
+  const ulpgate_tensor* value;    /* out: [rows, classes] for the softmaxes, else [rows]; rank 0 if reduced */
   const ulpgate_tensor* gradient; /* out: [rows, classes]; or NULL */
   size_t option_count;
   const ulpgate_option* const* options;
@@ -72,6 +75,8 @@ typedef struct ulpgate_kernel {
   int32_t value_format;    /* of the value and the upstream gradient; 0 means that of the inputs */
   int32_t gradient_format; /* 0 means that of the inputs */
   int32_t memory;          /* ulpgate_memory: where the kernel wants its tensors */
+  /* With spaces between: the name of each option that it takes, and name=value for each that is built in; or NULL. */
+  const char* options;
 } ulpgate_kernel;
 
 typedef struct ulpgate_plugin {

@@ -9,6 +9,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -35,6 +36,46 @@ struct Unsupported : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The options of a call. One that is neutral, or that the kernel has not asked for, reads as `otherwise`.
+class CallOptions {
+ public:
+  CallOptions() = default;
+  explicit CallOptions(const ulpgate_call& call) : all_(call.options, call.option_count) {}
+
+  [[nodiscard]] bool empty() const { return all_.empty(); }
+  [[nodiscard]] double number(std::string_view name, double otherwise) const {
+    const ulpgate_option* option = find(name);
+    return option != nullptr ? option->number : otherwise;
+  }
+  [[nodiscard]] std::string_view text(std::string_view name, std::string_view otherwise) const {
+    const ulpgate_option* option = find(name);
+    return option != nullptr && option->text != nullptr ? option->text : otherwise;
+  }
+  /// One for each class, in the format of the logits; or null.
+  template <class In>
+  [[nodiscard]] const In* weight() const {
+    const ulpgate_option* option = find("weight");
+    return option != nullptr ? static_cast<const In*>(option->tensor->data) : nullptr;
+  }
+
+ private:
+  [[nodiscard]] const ulpgate_option* find(std::string_view name) const {
+    for (const ulpgate_option* option : all_) {
+      if (name == option->name) return option;
+    }
+    return nullptr;
+  }
+
+  std::span<const ulpgate_option* const> all_;
+};
+
+/// An element of an input of any strides. The axes that the tensor lacks are left out.
+template <class T>
+T element(const ulpgate_tensor& tensor, std::int64_t row, std::int64_t column = 0) {
+  const auto stride = [&](int axis) { return axis < tensor.rank ? tensor.strides[axis] : 0; };
+  return static_cast<const T*>(tensor.data)[row * stride(0) + column * stride(1)];
+}
+
 /// One row of a call. What the op or the kernel does not have is empty.
 template <class In, class Value = In, class Gradient = In>
 struct Row {
@@ -42,11 +83,13 @@ struct Row {
   std::int64_t target = 0;
   std::span<const In> second;       ///< labels or teacher logits
   std::span<const Value> upstream;  ///< as long as the value
-  std::span<Value> value;           ///< a whole row for the softmaxes, else one number
+  std::span<Value> value;           ///< a whole row for the softmaxes, else one number, which reduced rows share
   std::span<Gradient> gradient;
+  CallOptions options;
 };
 
-/// A call's packed, row-major tensors. What the op or the kernel does not have is null.
+/// A call's tensors, which are packed and row-major unless the kernel takes any strides. What the op or the kernel does
+/// not have is null.
 template <class In, class Value = In, class Gradient = In>
 struct Call {
   explicit Call(const ulpgate_call& call)
@@ -58,13 +101,19 @@ struct Call {
         second(data<In>(has_targets(call) ? nullptr : call.second)),
         upstream(data<Value>(call.upstream)),
         value(data<Value>(call.value)),
-        gradient(data<Gradient>(call.gradient)) {}
+        gradient(data<Gradient>(call.gradient)),
+        options(call) {}
 
   [[nodiscard]] Row<In, Value, Gradient> row(std::int64_t r) const {
     const std::int64_t values = raw.value->rank == 2 ? classes : 1;
-    return {slice(logits, r, classes), targets != nullptr ? targets[r] : 0,
-            slice(second, r, classes), slice(upstream, r, values),
-            slice(value, r, values),   slice(gradient, r, classes)};
+    const std::int64_t own = raw.value->rank == 0 ? 0 : r;
+    return {slice(logits, r, classes),
+            targets != nullptr ? targets[r] : 0,
+            slice(second, r, classes),
+            slice(upstream, own, values),
+            slice(value, own, values),
+            slice(gradient, r, classes),
+            options};
   }
 
   const ulpgate_call& raw;
@@ -76,6 +125,7 @@ struct Call {
   const Value* upstream;
   Value* value;
   Gradient* gradient;
+  CallOptions options;
 
  private:
   static bool has_targets(const ulpgate_call& call) {
@@ -89,6 +139,16 @@ struct Call {
   static std::span<T> slice(T* base, std::int64_t r, std::int64_t width) {
     return base != nullptr ? std::span<T>(base + r * width, static_cast<std::size_t>(width)) : std::span<T>();
   }
+};
+
+/// What a kernel says of itself.
+struct Traits {
+  // NOLINTNEXTLINE(google-explicit-constructor): flags alone are the usual case
+  Traits(std::uint64_t its_flags = 0, std::string its_options = "")
+      : flags(its_flags), options(std::move(its_options)) {}
+
+  std::uint64_t flags;  ///< ulpgate_flags
+  std::string options;  ///< such as "label_smoothing weight reduction=mean": two that it takes, and one built in
 };
 
 class Plugin {
@@ -115,23 +175,24 @@ class Plugin {
 
   /// Offers `kernel(const Call<In, Value, Gradient>&)` as `op`.
   template <class In, class Value = In, class Gradient = In, class Kernel>
-  void add(std::string op, Kernel kernel, std::uint64_t flags = 0, ulpgate_memory memory = ULPGATE_HOST) {
+  void add(std::string op, Kernel kernel, const Traits& traits = {}, ulpgate_memory memory = ULPGATE_HOST) {
     static_assert(format_code<In> != 0 && format_code<Value> != 0 && format_code<Gradient> != 0);
     Entry& entry = entries_.emplace_back();
     entry.op = std::move(op);
+    entry.options = traits.options;
     entry.body = [kernel](const ulpgate_call& call) mutable { kernel(Call<In, Value, Gradient>(call)); };
-    entry.kernel = {sizeof(ulpgate_kernel), entry.op.c_str(),      format_code<In>, run, &entry, flags,
-                    format_code<Value>,     format_code<Gradient>, memory};
+    entry.kernel = {sizeof(ulpgate_kernel), entry.op.c_str(),   format_code<In>,       run,    &entry,
+                    traits.flags,           format_code<Value>, format_code<Gradient>, memory, entry.options.c_str()};
     pointers_.push_back(&entry.kernel);
   }
 
   /// Offers `kernel(const Row<In, Value, Gradient>&)`, called for each row, as `op`.
   template <class In, class Value = In, class Gradient = In, class Kernel>
-  void add_rows(std::string op, Kernel kernel, std::uint64_t flags = 0) {
+  void add_rows(std::string op, Kernel kernel, const Traits& traits = {}) {
     const auto each_row = [kernel](const Call<In, Value, Gradient>& call) {
       for (std::int64_t r = 0; r < call.rows; ++r) kernel(call.row(r));
     };
-    add<In, Value, Gradient>(std::move(op), each_row, flags);
+    add<In, Value, Gradient>(std::move(op), each_row, traits);
   }
 
   [[nodiscard]] const ulpgate_plugin* table() const { return &table_; }
@@ -139,6 +200,7 @@ class Plugin {
  private:
   struct Entry {
     std::string op;
+    std::string options;
     std::function<void(const ulpgate_call&)> body;
     ulpgate_kernel kernel{};
   };

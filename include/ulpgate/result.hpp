@@ -9,28 +9,10 @@
 #include <vector>
 
 #include "ulpgate/batch.hpp"
+#include "ulpgate/gauge.hpp"
 #include "ulpgate/kind.hpp"
 
 namespace ulpgate {
-
-/// Bucket b counts the errors of at most 2^(b-1) ULP that no earlier bucket does. The last takes all the rest.
-struct Histogram {
-  static constexpr std::size_t kBuckets = 64;
-  std::array<std::uint64_t, kBuckets> counts{};
-
-  void merge(const Histogram& other);
-  [[nodiscard]] std::uint64_t total() const;
-  /// The least bucket edge that `share` of the errors do not exceed.
-  [[nodiscard]] double percentile(double share) const;
-  bool operator==(const Histogram&) const = default;
-};
-
-/// The three ways to state an error.
-enum Gauge : std::uint8_t { kUlps, kOverTextbook, kOverStrict };
-inline constexpr std::array kGauges{kUlps, kOverTextbook, kOverStrict};
-
-template <class T>
-using PerGauge = std::array<T, 3>;
 
 struct Maximum {
   double value = 0;         ///< to four decimals or six digits, whichever is coarser
@@ -47,21 +29,19 @@ struct Statistics {
   std::optional<Batch> worst_row;  ///< where the largest ULP error is, if that row is short
 };
 
-/// One output element beside its exact value.
-struct Element {
-  double got = 0;
-  std::string exact;  ///< in decimal
-  double ulps = 0;
-  double over_textbook = 0;  ///< error over allowance
-  double over_strict = 0;
-};
-
 /// Which of two failures makes the better witness: the plainer, and then the earlier.
 struct Rank {
   int doubt = 0;  ///< 0: wrong in the first digit; 1: well over the budget; 2: just over it
   std::uint64_t batch = 0;
   auto operator<=>(const Rank&) const = default;
 };
+
+/// How a finding stands against a baseline.
+enum class Standing : std::uint8_t { no_baseline, known, fresh };
+inline constexpr std::array<std::string_view, 3> kStandingNames{"", "known", "new"};
+
+/// For each region of inputs in which a kind of failure was seen, how bad it got there. docs/ci.md has the measure.
+using Reach = std::map<std::string, double>;
 
 struct Finding {
   Kind kind = Kind::accuracy;
@@ -73,6 +53,9 @@ struct Finding {
   std::string detail;
   std::string origin;  ///< the input family, or the place in a file
   Rank rank;
+  Reach reach;
+  Standing standing = Standing::no_baseline;
+  std::string news;  ///< what is new or worse about it
 };
 
 /// A point on a curve of the gradient's size.
@@ -81,6 +64,10 @@ struct Sample {
   double got = 0;
   double exact = 0;
   double error = 0;
+  /// The error in ULP of the element that is furthest over its strict allowance, and that element's allowances in ULP.
+  double ulps = 0;
+  double textbook = 0;
+  double strict = 0;
 };
 
 /// The margin from which the top class's gradient is zero or has the wrong sign.
@@ -95,7 +82,22 @@ struct Probes {
   std::vector<Sample> margin_curve;
   std::optional<double> noise_floor;
   std::vector<Sample> gap_curve;                ///< down to a gap of zero
+  std::vector<Sample> width_curve;              ///< x is the number of classes
   std::map<std::string, std::string> policies;  ///< what it gives for rows that have no agreed answer
+};
+
+/// What collapse does to a user's own rows.
+struct Impact {
+  static constexpr int kLeastMargin = -32;
+
+  std::uint64_t rows = 0;
+  std::uint64_t rows_past_cliff = 0;  ///< whose target's gradient came out as zero, or with the wrong sign
+  double gradient = 0;                ///< the sum of the sizes of the targets' exact gradients
+  double gradient_lost = 0;           ///< the same over the rows past the cliff
+  /// Bucket b counts the margins from kLeastMargin + b on. The first and the last take all beyond them.
+  std::array<std::uint64_t, 128> margins{};
+
+  void merge(const Impact& other);
 };
 
 /// What passes.
@@ -120,6 +122,8 @@ struct Plan {
   std::string file;    ///< that the inputs came from instead
   std::uint64_t seed = 0;
   Criteria criteria;
+  bool huge = false;
+  double adam_eps = 0;  ///< 0 if none was given
   bool operator==(const Plan&) const = default;
 };
 
@@ -145,6 +149,7 @@ struct Result {
   std::string implementation;
   std::vector<std::string> flags;  ///< that it must be called with
   bool in_process = false;         ///< it was passed to ulpgate.check(), so a report speaks Python
+  std::string framework;           ///< of a Python function
   std::string version;
   std::string device = "cpu";
   std::optional<Signature> signature;  ///< absent if the implementation could not even say what it offers
@@ -156,17 +161,22 @@ struct Result {
   std::string cut_short;    ///< why some inputs were left out after crashes
   std::string unsupported;  ///< what the implementation said of a shape that it declined
   std::string replacement;  ///< a function that the user can call instead
+  std::string hint;         ///< an option that it seems to have, though that was not declared
   std::uint64_t logits_checked = 0;
   std::uint64_t logits_unsupported = 0;
   std::uint64_t logits_outside_rule = 0;  ///< in rows that have no agreed answer
   bool repeatable = true;                 ///< whether repeated calls gave the same bits
   PerOutput<Statistics> statistics;
   Probes probes;
-  std::vector<Finding> findings;  ///< one for each kind and output, sorted; allowed ones too
+  std::vector<Finding> findings;    ///< one for each kind and output, sorted; allowed ones too
+  std::vector<std::string> mended;  ///< a line for each finding of the baseline that is gone
+  std::optional<Impact> impact;
   std::optional<Search> search;
   Timings timings;
 
-  [[nodiscard]] bool gates(const Finding& finding) const { return !plan.criteria.allowed.has(finding.kind); }
+  [[nodiscard]] bool gates(const Finding& finding) const {
+    return !plan.criteria.allowed.has(finding.kind) && finding.standing != Standing::known;
+  }
   /// Why something that was asked for was not checked; empty if all was.
   [[nodiscard]] std::string unchecked() const;
   [[nodiscard]] Status status() const;

@@ -15,7 +15,7 @@ GroupedRow::GroupedRow(const Trial& trial, std::size_t row) : group_of(trial.bat
   }
   const auto top = [&](Column c) { return std::ranges::max_element(columns[c]) - columns[c].begin(); };
   const std::array<std::int64_t, 3> singled_out{top(kLogits), top(kSecond),
-                                                batch.targets.empty() ? 0 : batch.targets[row]};
+                                                batch.targets.empty() ? 0 : trial.target(row)};
 
   using Bits = std::array<std::uint64_t, kColumns>;
   boost::unordered_flat_map<Bits, std::uint32_t, boost::hash<Bits>> known;

@@ -76,18 +76,21 @@ double round_to(const Format& format, const Number& x) {
 constexpr double kWidestGap = 0x1p62;
 constexpr int kDigits = 30;
 
-/// In the terms of rule/rule.inl, at p bits: a = 2^-p, s = 2 a for each group, and f = a (1 + |z - max|), or for
-/// StableMax 4 a (1 + 1420). This is their total over a.
+/// In the terms of rule/rule.inl, at p bits: a = 2^-p, s = 2 a for each group, and f = a (1 + |x - max|), or for
+/// StableMax 4 a (1 + 1420). A soft cap adds the rounding of exp's argument, 2 |z| / cap. This is their total over a.
 Real error_growth(const Trial& trial, const GroupedRow& grouped) {
-  double widest = trial.signature.stablemax ? 5684 : 0;
+  const Setting& setting = trial.setting;
+  double widest = trial.signature.stablemax ? 5684 : 2 * setting.softcap / setting.temperature;
   for (const Column column : {kLogits, kSecond}) {
     const auto input = [&](const Group& group) { return group.inputs[column]; };
     const double top = input(std::ranges::max(grouped.groups, {}, input));
     for (const Group& group : grouped.groups) {
-      if (top - input(group) < kWidestGap) widest = std::max(widest, top - input(group));
+      const double reach = setting.softcap > 0 ? 2 * std::abs(input(group)) / setting.softcap
+                                               : (top - input(group)) / setting.temperature;
+      if (reach < kWidestGap) widest = std::max(widest, reach);
     }
   }
-  return 5 * (1 + widest) + 6 * static_cast<Real>(grouped.groups.size()) + 12;
+  return 10 * (1 + widest) + 8 * static_cast<Real>(grouped.groups.size()) + 40;
 }
 
 class Rows : public ScalarRow {

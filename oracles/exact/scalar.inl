@@ -58,11 +58,10 @@ class ScalarRow {
   [[nodiscard]] Real classes() const { return static_cast<Real>(trial_.batch.classes); }
   [[nodiscard]] std::size_t size() const { return grouped_.groups.size(); }
   static Real load(Column column, const Index& k) { return k.group->inputs[column]; }
-  [[nodiscard]] Real per_row(Column column) const { return columns_of(trial_)[column][row_]; }
-  [[nodiscard]] Real target() const { return static_cast<Real>(trial_.batch.targets[row_]); }
-  [[nodiscard]] Real target_logit() const {
-    return trial_.batch.logits[row_ * trial_.batch.classes + static_cast<std::size_t>(target())];
-  }
+  [[nodiscard]] Real per_row(std::span<const double> array) const { return array[row_]; }
+  [[nodiscard]] Real per_row(Column column) const { return per_row(columns_of(trial_)[column]); }
+  [[nodiscard]] Real target() const { return static_cast<Real>(trial_.target(row_)); }
+  [[nodiscard]] Real target_logit() const { return logit_at_target(trial_, row_); }
 
   static Mask active() { return true; }
   static Mask first_lane_of_row() { return true; }

@@ -12,7 +12,8 @@ struct Index {
 class Lanes {
  public:
   Lanes(const Trial& trial, const Measurement& measurement)
-      : batch_(trial.batch),
+      : trial_(trial),
+        batch_(trial.batch),
         measurement_(measurement),
         columns_(columns_of(trial)),
         lane_per_row_(batch_.classes <= kWidestTransposed && 2 * measurement.rows.size() > kLanes),
@@ -52,16 +53,15 @@ class Lanes {
   [[nodiscard]] Real load(Column column, const Index& k) const {
     return Real::load(k.offset < whole_ ? starts_[column] + k.offset : tails_[column].data());
   }
-  [[nodiscard]] Real per_row(Column column) const {
-    return gather([&](std::size_t row) { return columns_[column][row]; });
+  [[nodiscard]] Real per_row(std::span<const double> array) const {
+    return gather([&](std::size_t row) { return array[row]; });
   }
+  [[nodiscard]] Real per_row(Column column) const { return per_row(columns_[column]); }
   [[nodiscard]] Real target() const {
-    return gather([&](std::size_t row) { return static_cast<double>(batch_.targets[row]); });
+    return gather([&](std::size_t row) { return static_cast<double>(trial_.target(row)); });
   }
   [[nodiscard]] Real target_logit() const {
-    return gather([&](std::size_t row) {
-      return batch_.logits[row * batch_.classes + static_cast<std::size_t>(batch_.targets[row])];
-    });
+    return gather([&](std::size_t row) { return logit_at_target(trial_, row); });
   }
 
   [[nodiscard]] Real classes() const { return static_cast<double>(batch_.classes); }
@@ -118,7 +118,7 @@ class Lanes {
 
  private:
   static constexpr std::size_t kWidestTransposed = 96;
-  static constexpr std::size_t kScratchArrays = kColumns + 14;  // a pair has five exact arrays and four others
+  static constexpr std::size_t kScratchArrays = kColumns + 23;  // jsd has seven exact arrays and nine others
 
   /// Left untouched, so that only the arrays which an op uses take memory.
   static double* workspace(std::size_t size) {
@@ -169,6 +169,7 @@ class Lanes {
     std::copy(row + whole_, row + classes, tails_[column].begin());
   }
 
+  const Trial& trial_;
   const Batch& batch_;
   Measurement measurement_;
   std::array<std::span<const double>, kColumns> columns_;

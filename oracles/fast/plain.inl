@@ -4,7 +4,7 @@
 //   s = 2u     the sums are compensated: u + (n u)^2 for n up to 2^20
 //   f = 262u   exp is within 6u, and rounding z - max moves it by |z - max| u, at most 256u where it counts
 //
-// which makes 1328u. StableMax's log-ratio is within 19u, not u, but is at most 178, and its longest chain has 4f:
+// which makes 2668u. StableMax's log-ratio is within 19u, not u, but is at most 178, and its longest chain has 4f:
 // 13,600u. That is under 2^-39 = 16,384u.
 inline constexpr double kEpsilon = 0x1p-39;
 

@@ -4,8 +4,8 @@
 //   s = 2^-84    2^20 additions
 //   f = 2^-83    see exp, expm1 and log1p below; z - max is exact
 //
-// which makes 2^-80.3. StableMax's log-ratio has the error of log1p, which is under 2^-83 absolutely as well, so its
-// f is 3 times as large: 2^-79.2.
+// which makes 2^-79.4. StableMax's log-ratio has the error of log1p, which is under 2^-83 absolutely as well, so its
+// f is 3 times as large, in a chain with 4f: 2^-79.2.
 inline constexpr double kEpsilon = 0x1p-78;
 
 /// Near underflow each operation may lose 2^-1074, and no element takes 64 of them a class.

@@ -3,6 +3,7 @@
 inline void cross_entropy(Problem& problem) {
   Rows& rows = problem.rows;
   const Softmax s(problem, problem.student);
+  if (!problem.setting.class_weights.empty()) return expect_smoothed(problem, s);
   const Real target = rows.target();
   const Real target_logit = rows.target_logit();
   const Mask live = target_logit > -kInfinity;
@@ -10,8 +11,7 @@ inline void cross_entropy(Problem& problem) {
 
   const Exact loss = s.l_at(target_logit);
   const Levels dl = s.dl(real(loss));
-  problem.value.row_value(select(live, Expected{loss, real(loss), dl}, infinite(1)),
-                          any(on_top) ? select(on_top, s.demanded_top_dl(), dl) : dl);
+  expect_loss(problem, s, {loss, real(loss), dl}, any(on_top) ? select(on_top, s.demanded_top_dl(), dl) : dl, !live);
   if (!problem.has_gradient()) return;
 
   // The target's entry is minus the sum of the others, and is allowed their errors beside its own.
@@ -19,7 +19,7 @@ inline void cross_entropy(Problem& problem) {
   const Real summing = problem.order(rest, [&](const Index& k) { return only(!(k.position == target), s.rough_q(k)); });
   const Levels target_error = s.others_dq + s.top_dq() + summing;
   // Off the top, q is at most 1/2, and q - 1 does not cancel.
-  expect_gradient(problem, [&](const Index& k) {
+  expect_gradient(problem, s, [&](const Index& k) {
     const Mask is_target = k.position == target;
     const Exact g = select(is_target & on_top, -s.rest, s.q(k) - Exact(only(is_target, 1.0)));
     return Expected{g, abs(real(g)), select(is_target, target_error, s.dq(k))};

@@ -9,9 +9,10 @@ inline void log_softmax(Problem& problem) {
   problem.value.top(top, s.demanded_top_dl());
   if (!problem.has_gradient()) return;
 
-  const WeightedGradient v(problem, s, kUpstream);
-  expect_gradient(problem, [&](const Index& k) {
-    const Expected x = v.entry(k, s.dq(k) * v.magnitude + v.summing * s.rough_q(k) + problem.w * abs(v.weight(k)));
+  const auto upstream = [&](const Index& k) { return problem.rows.load(kUpstream, k); };
+  const WeightedGradient v(problem, s, [&](const Index& k) { return Exact(upstream(k)); });
+  expect_gradient(problem, s, [&](const Index& k) {
+    const Expected x = v.entry(k, s.dq(k) * v.magnitude + v.summing * s.rough_q(k) + problem.w * abs(upstream(k)));
     return Expected{-x.value, x.scale, x.allowance};
   });
 }

@@ -32,7 +32,7 @@ inline void softmax(Problem& problem) {
   rows.each([&](const Index& k) { terms.add(k, s.q(k) * difference(upstream(k), pivot)); });
   const Exact mean = terms.total(rows);
 
-  expect_gradient(problem, [&](const Index& k) {
+  expect_gradient(problem, s, [&](const Index& k) {
     const Real v = upstream(k);
     const Real q = s.rough_q(k);
     return Expected{s.q(k) * (difference(v, pivot) - mean), q * (abs(v - pivot) + mean_scale),

@@ -3,7 +3,7 @@
 class Comparer {
  public:
   /// `floor` bounds what underflow in the arithmetic may add to any element's error.
-  Comparer(Rows& rows, Output output, const Format& format, const Units& units, Mask regular, Real floor)
+  Comparer(Rows& rows, Output output, const Format& format, const Units& units, Mask regular, Real epsilon, Real floor)
       : rows_(rows),
         output_(output),
         column_(output == kValue ? kGotValue : kGotGradient),
@@ -12,6 +12,7 @@ class Comparer {
         two_ulps_(4 * format.unit_roundoff()),
         ulps_per_two_(power_of_two(format.precision - 2)),
         regular_(regular),
+        epsilon_(epsilon),
         floor_(floor),
         tiny_{units.tiny_textbook, units.tiny_strict},
         beyond_(std::min(2 * power_of_two(format.max_exponent), kFp64.largest())),
@@ -20,6 +21,8 @@ class Comparer {
   /// Where a mask makes a log-probability or its loss infinite, a finite number passes if exp of it underflows too.
   /// After this call any number does, as it must for a sum whose weight on the masked class may have underflowed.
   void accept_any_number_for_infinity() { least_infinite_ = -kFp64.largest(); }
+
+  void leave_out(Mask rows) { regular_ = regular_ & !rows; }
 
   /// Compares `entry(k)` for every class but the top one, and returns that one's for top().
   /// `kSummed` asks for the error of the row's sum as well.
@@ -153,7 +156,7 @@ class Comparer {
   [[nodiscard]] Deviation glance(Real got, const Expected& expected) const {
     const Real exact = real(expected.value);
     const Real error = plain_error(got, expected.value);
-    const Real bound = fma(expected.scale, rows_.epsilon(), floor_);
+    const Real bound = fma(expected.scale, epsilon_, floor_);
     const Real most = abs(error) + bound;
     const Real power = leading_power(max(kJudgesFp64 ? fma(abs(exact), 1 - 0x1p-52, -bound) : abs(exact) - bound, 0.0));
     const Levels allowance = expected.allowance + tiny_ + power * two_ulps_;
@@ -175,7 +178,7 @@ class Comparer {
                                                     Levels allowance) {
     const Real exact = real(value);
     const Real error = error_near_overflow(got, exact, plain_error(got, value));
-    const Real bound = fma(scale, rows_.epsilon(), floor_);
+    const Real bound = fma(scale, epsilon_, floor_);
     // The exact value may lie across a power of two, so each end of an interval takes the spacing that widens it.
     const Real signed_low = select(exact < 0.0, -low(value), low(value));
     const Real least_power = leading_power(max(abs(exact) + (signed_low - bound), 0.0));
@@ -213,6 +216,7 @@ class Comparer {
   Real two_ulps_;  ///< of 1
   Real ulps_per_two_;
   Mask regular_;
+  Real epsilon_;
   Real floor_;
   Levels tiny_;
   double beyond_;

@@ -1,31 +1,95 @@
-// From a gradient's entries to their comparison: the upstream factor, and the rule for the top class.
+// From a gradient's entries to their comparison: the upstream factor, the options, and the rule for the top class.
 
-/// `entry(k)` is the gradient for an upstream gradient of 1, or the whole product for an op with a value a class.
-template <class Entry>
-void expect_gradient(Problem& problem, Entry entry) {
-  Rows& rows = problem.rows;
-  const Peak& peak = problem.student;
-  const bool per_row = problem.signature.op->shape == Shape::per_row;
-  const Exact upstream = per_row ? Exact(rows.per_row(kUpstream)) / Exact(problem.divisor) : Exact(1.0);
-  const Real upstream_size = abs(real(upstream));
-  const auto times_upstream = [&](const Expected& x) {
-    return Expected{x.value * upstream, x.scale * upstream_size, x.allowance * upstream_size};
-  };
-
-  if (!problem.signature.shift_invariant()) {
-    const Expected top = problem.gradient.others(peak, [&](const Index& k) {
-      if (!problem.signature.stablemax) return times_upstream(entry(k));
-      // StableMax is softmax of sign(z) log1p|z|, whose slope is one more rounded factor.
-      const Real z = rows.load(kLogits, k);
-      const Exact slope = only(z > -kInfinity, Exact(1.0) / (Exact(1.0) + Exact(only(z > -kInfinity, abs(z)))));
-      const Expected x = entry(k);
-      const Levels allowance = (x.allowance + problem.w * abs(real(x.value))) * real(slope) + problem.tiny;
-      return times_upstream({x.value * slope, x.scale * real(slope), allowance});
-    });
-    problem.gradient.top(top, top.allowance);
-    return;
+/// Takes an entry of the gradient for x, the scaled logits, to that for z.
+class Chain {
+ public:
+  Chain(const Problem& problem, const Softmax& s)
+      : problem_(problem), s_(s), adjusts_(problem.setting.adjusts_gradient) {
+    if (problem.signature.op->shape == Shape::per_row) upstream_ = Exact(problem.rows.per_row(kUpstream));
+    if (adjusts_ || problem.setting.squared) take_options();
+    upstream_ = upstream_ / problem.divisor();
+    upstream_size = abs(real(upstream_));
   }
 
+  Expected operator()(const Index& k, const Expected& x) {
+    const Expected product{x.value * upstream_, x.scale * upstream_size, x.allowance * upstream_size};
+    if (adjusts_) [[unlikely]]
+      return adjusted(k, product);
+    return product;
+  }
+
+  Real upstream_size = 1.0;
+  /// The options make the top class's allowance a into a * top_slope + top_added, in the lane that met it.
+  Levels top_slope = both(1.0);
+  Levels top_added = both(0.0);
+
+ private:
+  [[gnu::noinline]] void take_options() {
+    const Setting& setting = problem_.setting;
+    upstream_ = upstream_ / Exact(setting.temperature);
+    if (setting.z_loss > 0) {
+      const Exact strength = Exact(2 * setting.z_loss) * upstream_ / Exact(setting.divisor.of_z_loss);
+      const Real size = only(!problem_.ignored(), abs(real(strength)));
+      const Expected lse = s_.log_sum(s_.dl(real(s_.top_l)));
+      pull_ = {only(!problem_.ignored(), strength * lse.value), size * lse.scale, lse.allowance * size};
+      log_sum_rounding_ = problem_.w * abs(real(lse.value));
+    }
+    upstream_ = upstream_ * problem_.factor();
+  }
+
+  [[gnu::noinline]] Expected adjusted(const Index& k, Expected x) {
+    const Setting& setting = problem_.setting;
+    Levels added = (problem_.w + setting.divisor.error) * abs(real(x.value)) + problem_.tiny * setting.gain;
+    Levels slope = both(1.0);
+    if (setting.z_loss > 0) {
+      // This term's q may be exp(x - logsumexp), which takes in the rounding of that.
+      const Softmax::Class c = s_.rough(k);
+      const Levels dl = s_.dl(c.l) + log_sum_rounding_;
+      const Levels dq = Levels{Softmax::grown(c, dl.textbook), Softmax::grown(c, dl.strict)} + problem_.tiny;
+      const Real pull = abs(real(pull_.value));
+      x.value = x.value + pull_.value * s_.q(k);
+      x.scale = x.scale + pull_.scale * (c.q + kUnderflowScale);
+      added = added + dq * (pull_.allowance + pull) + (pull_.allowance + problem_.w * pull) * c.q;
+    }
+    if (setting.softcap > 0) {
+      // Sound code takes the slope as 1 - tanh^2, which cancels. A mask that is kept may have a slope of 0 or 1.
+      const Real z = s_.logit(k);
+      const Mask live = z > -kInfinity;
+      const Exact exact_slope = only(live, capped_slope(problem_, only(live, z)));
+      const Levels slope_error = problem_.w * 2.0 + only(!live, 1.0);
+      slope = slope_error + real(exact_slope);
+      added = added * slope + slope_error * abs(real(x.value)) + problem_.tiny * setting.gain;
+      x.value = x.value * exact_slope;
+      x.scale = x.scale * (real(exact_slope) + kUnderflowScale);
+    }
+    top_slope = select(s_.peak.is_top(k), slope, top_slope);
+    top_added = select(s_.peak.is_top(k), added, top_added);
+    return {x.value, x.scale, x.allowance * slope + added};
+  }
+
+  const Problem& problem_;
+  const Softmax& s_;
+  bool adjusts_;
+  Exact upstream_{1.0};
+  Expected pull_{Exact(0.0), 0.0, both(0.0)};  ///< the z-loss adds this times q
+  Levels log_sum_rounding_ = both(0.0);
+};
+
+/// For a gradient with no rule for its top class.
+template <class Entry>
+void expect_entries(Problem& problem, const Softmax& s, Entry entry) {
+  Chain chain(problem, s);
+  const Expected top = problem.gradient.others(s.peak, [&](const Index& k) { return chain(k, entry(k)); });
+  problem.gradient.top(top, top.allowance);
+}
+
+/// For a gradient whose entries sum to zero before the options. `entry(k)` is that for an upstream gradient of 1, or
+/// the whole product for an op with a value a class.
+template <class Entry>
+void expect_zero_sum(Problem& problem, const Softmax& s, Entry entry) {
+  Rows& rows = problem.rows;
+  const Peak& peak = s.peak;
+  Chain chain(problem, s);
   Sum sizes{};
   rows.each([&](const Index& k) { sizes.add(k, only(peak.is_other(k), abs(real(entry(k).value)))); });
   const Real magnitude = sizes.total(rows);
@@ -33,11 +97,26 @@ void expect_gradient(Problem& problem, Entry entry) {
   Expected top = problem.gradient.others<true>(peak, [&](const Index& k) {
     const Expected x = entry(k);
     allowances.add(k, only(peak.is_other(k), x.allowance + problem.order_term(magnitude, abs(real(x.value)))));
-    return times_upstream(x);
+    return chain(k, x);
   });
   // The top entry may be computed as minus the sum of the others. Strict's second demand allows it no more than that.
   // Each of them may be flushed after the product with the upstream gradient, however small that is.
-  const Levels as_sum = allowances.total(rows) * upstream_size + problem.units.tiny_strict * problem.classes;
+  const Real flushed = problem.units.tiny_strict * problem.classes * problem.setting.gain;
+  const Levels as_sum = (allowances.total(rows) * chain.upstream_size + flushed) * chain.top_slope;
   top.allowance = top.allowance + as_sum;
-  problem.gradient.top(top, as_sum, problem.gap_scale);
+  problem.gradient.top(top, as_sum + chain.top_added, problem.gap_scale);
+}
+
+/// The same for an op that StableMax has too. That is softmax of sign(z) log1p|z|, whose slope is one more rounded
+/// factor.
+template <class Entry>
+void expect_gradient(Problem& problem, const Softmax& s, Entry entry) {
+  if (!problem.signature.stablemax) return expect_zero_sum(problem, s, entry);
+  expect_entries(problem, s, [&](const Index& k) {
+    const Real z = s.logit(k);
+    const Exact slope = only(z > -kInfinity, Exact(1.0) / (Exact(1.0) + Exact(only(z > -kInfinity, abs(z)))));
+    const Expected x = entry(k);
+    const Levels allowance = (x.allowance + problem.w * abs(real(x.value))) * real(slope) + problem.tiny;
+    return Expected{x.value * slope, x.scale * real(slope), allowance};
+  });
 }

@@ -9,6 +9,7 @@ inline Levels both(Real x) { return {x, x}; }
 inline Levels operator+(const Levels& a, const Levels& b) { return {a.textbook + b.textbook, a.strict + b.strict}; }
 inline Levels operator+(const Levels& a, Real b) { return {a.textbook + b, a.strict + b}; }
 inline Levels operator*(const Levels& a, Real b) { return {a.textbook * b, a.strict * b}; }
+inline Levels operator*(const Levels& a, const Levels& b) { return {a.textbook * b.textbook, a.strict * b.strict}; }
 inline Levels min(const Levels& a, const Levels& b) { return {min(a.textbook, b.textbook), min(a.strict, b.strict)}; }
 inline Levels select(Mask where, const Levels& a, const Levels& b) {
   return {select(where, a.textbook, b.textbook), select(where, a.strict, b.strict)};

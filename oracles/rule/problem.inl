@@ -4,21 +4,39 @@ struct Problem {
   Problem(const Trial& trial, Rows& all_rows)
       : rows(all_rows),
         signature(trial.signature),
+        options(trial.batch.options),
+        setting(trial.setting),
         units(*signature.format),
         classes(static_cast<double>(trial.batch.classes)),
-        divisor(signature.reduction == Reduction::mean ? static_cast<double>(trial.batch.rows) : 1),
         w{units.w_textbook, units.w_strict},
         tiny{units.tiny_textbook, units.tiny_strict},
         student(rows, kLogits, largest_span()),
         teacher(signature.op->second == Second::teacher ? Peak(rows, kSecond, largest_span()) : student),
         // A NaN on one side must spread only if the other side has an agreed answer.
-        state(max(student.state, teacher.state)),
+        state(max(max(student.state, teacher.state), state_by_options())),
         regular(rows.active() & (state == Peak::code(RowState::regular))),
-        value(rows, kValue, *signature.output_format[kValue], units, regular, kUnderflow * classes),
+        value(rows, kValue, *signature.output_format[kValue], units, regular, epsilon(), underflow()),
         gradient(rows, kGradient, *signature.output_format[has_gradient() ? kGradient : kValue], units, regular,
-                 (1.0 + largest_upstream()) * (kUnderflow * classes)) {}
+                 epsilon(), (1.0 + largest_upstream()) * underflow()) {}
 
   [[nodiscard]] bool has_gradient() const { return signature.has(kGradient); }
+
+  /// Rows that turn out to have no agreed answer.
+  void leave_out(Mask found) {
+    state = select(regular & found, Peak::code(RowState::undefined), state);
+    regular = regular & !found;
+    value.leave_out(found);
+    gradient.leave_out(found);
+  }
+
+  [[nodiscard]] Mask ignored() const { return (setting.targets.empty() ? Real(0.0) : rows.target()) < 0.0; }
+  [[nodiscard]] Exact divisor() const { return Exact(setting.divisor.parts[0]) + Exact(setting.divisor.parts[1]); }
+
+  /// What a row's loss is multiplied by: its target's weight, and the temperature's square.
+  [[nodiscard]] Exact factor() const {
+    const Exact root(setting.squared ? setting.temperature : 1.0);
+    return Exact(rows.per_row(setting.row_weights)) * root * root;
+  }
 
   /// One term's share of order(): a term cannot lose more than itself, or than a rounding of the whole sum.
   [[nodiscard]] Real order_term(Real magnitude, Real size) const { return 4.0 * min(magnitude * units.u, size); }
@@ -52,9 +70,10 @@ struct Problem {
 
   Rows& rows;
   const Signature& signature;
+  const Options& options;
+  const Setting& setting;
   Units units;
   double classes;
-  double divisor;  ///< of the upstream gradient
   Levels w;
   Levels tiny;
   Peak student;
@@ -68,6 +87,12 @@ struct Problem {
 
  private:
   [[nodiscard]] double largest_span() const { return signature.format->accumulator().largest(); }
+  [[nodiscard]] Real epsilon() const { return rows.epsilon() * setting.growth; }
+  [[nodiscard]] double underflow() const { return kUnderflow * classes * setting.floor_growth; }
+
+  [[nodiscard]] Real state_by_options() const {
+    return setting.undefined.empty() ? Real(0.0) : rows.per_row(setting.undefined) * Peak::code(RowState::undefined);
+  }
 
   [[nodiscard]] Real largest_upstream() const {
     if (!has_gradient()) return 0.0;

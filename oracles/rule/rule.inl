@@ -16,18 +16,23 @@
 //   q                         2f + s + 3a       l                    2f + s + 2a
 //   t, the pair's e - e'      2f + 2a           T = sum of t         2f + s + 2a, of the sum of sizes
 //
-// The longest chain is the pair's (t - p T) / S times the upstream gradient: 5f + 3s + 12a. Each arithmetic states
-// its f, s and a, and an epsilon above that total.
+// The pair's (t - p T) / S times the upstream gradient takes 5f + 3s + 12a, and the longest chain, the gradient of
+// jsd, 10f + 4s + 40a. Each arithmetic states its f, s and a, and an epsilon above that total. Options multiply it by
+// the setting's `growth`.
 
 // clang-format off
 #include "oracles/rule/levels.inl"
 #include "oracles/rule/peak.inl"
 #include "oracles/rule/comparer.inl"
 #include "oracles/rule/problem.inl"
+#include "oracles/rule/scaling.inl"
 #include "oracles/rule/softmax.inl"
+#include "oracles/rule/loss.inl"
 #include "oracles/rule/gradient.inl"
 #include "oracles/rule/weighted.inl"
+#include "oracles/rule/smoothed.inl"
 #include "oracles/rule/pair.inl"
+#include "oracles/rule/divergence.inl"
 #include "ops.inl"  // made by CMake: includes every file in oracles/ops, and lists them in kFormulas
 // clang-format on
 

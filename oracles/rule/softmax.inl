@@ -1,11 +1,5 @@
 // The distribution of a row: q = softmax(z) and l = -log q, and the errors dq and dl that sound code may have in them.
 
-/// log(s(z) / s(max)) for StableMax's s(z) = 1 + z above zero and 1 / (1 - z) below, with nothing cancelling.
-[[gnu::noinline]] inline Exact stablemax_log_ratio(Real z, Real max) {
-  const Exact same_side = log1p(difference(max, z) / (Exact(1.0) + Exact(min(abs(z), abs(max)))));
-  return -select((z < 0.0) & (max > 0.0), log1p(Exact(abs(z))) + log1p(Exact(abs(max))), same_side);
-}
-
 class Softmax {
  public:
   /// A class in ordinary precision, for allowances. Where a class is masked, q is 0 and l is only a stand-in.
@@ -19,14 +13,15 @@ class Softmax {
       : peak(row_peak),
         problem_(problem),
         rows_(problem.rows),
-        stablemax_(problem.signature.stablemax),
+        scaled_(problem.signature.stablemax || problem.setting.scales_logits),
         e_(rows_),
         log_ratios_(rows_),
         strict_growth_(rows_),
         textbook_growth_(rows_) {
-    if (stablemax_) {
-      rows_.each([&](const Index& k) { log_ratios_.set(k, stablemax_log_ratio(finite(logit(k)), peak.max)); });
+    if (scaled_) {
+      rows_.each([&](const Index& k) { log_ratios_.set(k, scaled_gap(problem, finite(logit(k)), peak.max)); });
     }
+    top_x = problem.setting.scales_logits ? scaled_gap(problem, peak.max, 0.0) : Exact(peak.max);
     ExactSum others{};
     Sum weighted_gaps{};
     rows_.each([&](const Index& k) {
@@ -51,6 +46,11 @@ class Softmax {
     const Real entropy = real_top_l_ - weighted_gaps.total(rows_) * real_top_q_;
     order = problem.order(1.0, [&](const Index& k) { return rough_q(k); });
     base_dl_ = problem.w * (1.0 + entropy) + problem.tiny * problem.classes + order;
+    // A step on the logits themselves rounds x by w |x|, and |x| is at most |max| + l: here, and in the sum.
+    if (const double steps = problem.setting.steps; steps > 0) {
+      base_dl_ = base_dl_ + problem.w * (2 * steps) * (abs(real(top_x)) + 0.5 * entropy);
+      per_l_ = problem.w * (1 + steps);
+    }
 
     const auto grow = [&](Real w, Real base, RealArray& growth) {
       Sum total{};
@@ -62,8 +62,8 @@ class Softmax {
       });
       return total.total(rows_);
     };
-    const Real strict = grow(problem.w.strict, base_dl_.strict, strict_growth_);
-    const Real textbook = same_units() ? strict : grow(problem.w.textbook, base_dl_.textbook, textbook_growth_);
+    const Real strict = grow(per_l_.strict, base_dl_.strict, strict_growth_);
+    const Real textbook = same_units() ? strict : grow(per_l_.textbook, base_dl_.textbook, textbook_growth_);
     others_dq = Levels{textbook, strict} + problem.tiny * (problem.classes - 1);
   }
 
@@ -75,17 +75,17 @@ class Softmax {
   [[nodiscard]] Exact q(const Index& k) const { return e_.get(k) * top_q; }
   [[nodiscard]] Exact l(const Index& k) const { return top_l - log_ratio(k); }
   [[nodiscard]] Exact l_at(Real z) const {
-    return top_l - (stablemax_ ? stablemax_log_ratio(finite(z), peak.max) : difference(finite(z), peak.max));
+    return top_l - (scaled_ ? scaled_gap(problem_, finite(z), peak.max) : difference(finite(z), peak.max));
   }
 
   [[nodiscard]] Real rough_q(const Index& k) const { return e_.real(k) * real_top_q_; }
   [[nodiscard]] Class rough(const Index& k) const {
     const Real z = logit(k);
     const Mask live = z > -kInfinity;
-    return {rough_q(k), real_top_l_ - (stablemax_ ? log_ratios_.real(k) : only(live, z - peak.max)), live};
+    return {rough_q(k), real_top_l_ - (scaled_ ? log_ratios_.real(k) : only(live, z - peak.max)), live};
   }
 
-  [[nodiscard]] Levels dl(Real l) const { return problem_.w * l + base_dl_; }
+  [[nodiscard]] Levels dl(Real l) const { return per_l_ * l + base_dl_; }
   [[nodiscard]] Levels dq(const Index& k) const {
     return Levels{for_textbook_->get(k), strict_growth_.get(k)} + problem_.tiny;
   }
@@ -101,7 +101,23 @@ class Softmax {
     return min(dl(real_top_l_), (others_dq + summing) * real(sum));
   }
 
+  /// q expm1(dl). Below 1/16 the series' first dropped term is under 2^-29 of it. No probability is over e.
+  static Real grown(const Class& c, Real dl) {
+    const Real square = dl * dl;
+    const Real small = c.q * dl * fma(square, fma(square, 1 / 120.0, fma(dl, 1 / 24.0, 1 / 6.0)), fma(dl, 0.5, 1.0));
+    const Mask large = dl > 0.0625;
+    return any(large) ? select(large, only(c.live, rough_exp(min(dl - c.l, 1.0)) - c.q), small) : small;
+  }
+
+  /// logsumexp and its error, given that of the top class's l.
+  [[nodiscard]] Expected log_sum(const Levels& top_dl) const {
+    const Exact value = top_x + top_l;
+    return {value, abs(real(top_x)) + real_top_l_,
+            top_dl + problem_.w * (1 + problem_.setting.steps) * abs(real(value))};
+  }
+
   const Peak& peak;
+  Exact top_x{0.0};
   Exact sum{0.0};    ///< of exp(z - max)
   Exact top_q{0.0};  ///< 1 / sum
   Exact rest{0.0};   ///< 1 - top_q
@@ -117,26 +133,19 @@ class Softmax {
 
   /// z - max
   [[nodiscard]] Exact log_ratio(const Index& k) const {
-    return stablemax_ ? log_ratios_.get(k) : difference(finite(logit(k)), peak.max);
-  }
-
-  /// q expm1(dl). Below 1/16 the series' first dropped term is under 2^-29 of it.
-  static Real grown(const Class& c, Real dl) {
-    const Real square = dl * dl;
-    const Real small = c.q * dl * fma(square, fma(square, 1 / 120.0, fma(dl, 1 / 24.0, 1 / 6.0)), fma(dl, 0.5, 1.0));
-    const Mask large = dl > 0.0625;
-    return any(large) ? select(large, only(c.live, rough_exp(dl - c.l) - c.q), small) : small;
+    return scaled_ ? log_ratios_.get(k) : difference(finite(logit(k)), peak.max);
   }
 
   Problem& problem_;
   Rows& rows_;
-  bool stablemax_;
+  bool scaled_;
   ExactArray e_;
-  ExactArray log_ratios_;    ///< kept only for StableMax, whose are costly
+  ExactArray log_ratios_;    ///< kept only for scaled logits, whose are costly
   RealArray strict_growth_;  ///< dq without `tiny`
   RealArray textbook_growth_;
   const RealArray* for_textbook_ = same_units() ? &strict_growth_ : &textbook_growth_;
   Real real_top_q_ = 0.0;
   Real real_top_l_ = 0.0;
   Levels base_dl_ = both(0.0);
+  Levels per_l_ = problem_.w;
 };

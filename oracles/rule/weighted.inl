@@ -1,34 +1,33 @@
 // Sums of log-probabilities with weights x: soft labels, a teacher's probabilities, or an upstream gradient.
 
-/// The gradient of -sum(x log q), which is q sum(x) - x.
+/// The gradient of -sum(x log q), which is q sum(x) - x, for x = weight(k).
+template <class WeightOf>
 class WeightedGradient {
  public:
-  WeightedGradient(Problem& problem, const Softmax& softmax, Column weights)
-      : rows_(problem.rows), softmax_(softmax), weights_(weights) {
+  WeightedGradient(Problem& problem, const Softmax& softmax, WeightOf weight) : softmax_(softmax), weight_(weight) {
+    Rows& rows = problem.rows;
     ExactSum others{};
+    ExactSum at_top{};
     Sum others_size{};
-    Sum at_top{};
-    rows_.each([&](const Index& k) {
-      const Real x = weight(k);
+    rows.each([&](const Index& k) {
+      const Exact x = weight(k);
       const Mask is_top = softmax.peak.is_top(k);
-      others.add(k, Exact(only(!is_top, x)));
-      others_size.add(k, only(!is_top, abs(x)));
-      at_top.add(k, only(is_top, x));
+      others.add(k, only(!is_top, x));
+      others_size.add(k, only(!is_top, abs(real(x))));
+      if (any(is_top)) at_top.add(k, only(is_top, x));
     });
-    const Real top = at_top.total(rows_);
-    others_ = others.total(rows_);
-    others_size_ = others_size.total(rows_);
-    total = others_ + Exact(top);
-    magnitude = others_size_ + abs(top);
-    summing = problem.dot(magnitude, [&](const Index& k) { return abs(weight(k)); });
+    const Exact top = at_top.total(rows);
+    others_ = others.total(rows);
+    others_size_ = others_size.total(rows);
+    total = others_ + top;
+    magnitude = others_size_ + abs(real(top));
+    summing = problem.dot(magnitude, [&](const Index& k) { return abs(real(weight(k))); });
   }
-
-  [[nodiscard]] Real weight(const Index& k) const { return rows_.load(weights_, k); }
 
   /// The top entry is q (the others' x) - x (the others' q): its own q x drops out before anything is rounded.
   [[nodiscard]] Expected entry(const Index& k, const Levels& allowance) const {
     const Mask is_top = softmax_.peak.is_top(k);
-    const Exact own = Exact(weight(k)) * select(is_top, softmax_.rest, Exact(1.0));
+    const Exact own = weight_(k) * select(is_top, softmax_.rest, Exact(1.0));
     return {softmax_.q(k) * select(is_top, others_, total) - own,
             softmax_.rough_q(k) * select(is_top, others_size_, magnitude) + abs(real(own)), allowance};
   }
@@ -38,9 +37,8 @@ class WeightedGradient {
   Levels summing = both(0.0);  ///< the error of `total` in sound code
 
  private:
-  Rows& rows_;
   const Softmax& softmax_;
-  Column weights_;
+  WeightOf weight_;
   Exact others_{0.0};
   Real others_size_ = 0.0;
 };
@@ -78,5 +76,5 @@ void expect_weighted_loss(Problem& problem, const Softmax& s, WeightOf weight_of
       problem.dot(real(loss), [&](const Index& k) { return real(weight_of(k).value) * s.rough(k).l; });
   const Expected finite{loss, real(loss) + underflow.total(rows), plain.total(rows) + summing};
   problem.value.accept_any_number_for_infinity();
-  problem.value.row_value(select(on_masked.total(rows) > 0.0, infinite(1), finite), demanded.total(rows) + summing);
+  expect_loss(problem, s, finite, demanded.total(rows) + summing, on_masked.total(rows) > 0.0);
 }

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "reports/formats.hpp"
 #include "ulpgate/error.hpp"
 
 namespace ulpgate::cli {
@@ -40,6 +41,19 @@ Shard parse_shard(std::string_view text) {
   return {index == 0 ? count : index, count};  // so that a job array may count from 0 or from 1
 }
 
+void set_option(Arguments& a, const std::string& setting) {
+  const std::size_t equals = setting.find('=');
+  std::string name = setting.substr(0, equals);
+  std::ranges::replace(name, '-', '_');
+  const Option option = option_named(name);
+  if (equals == std::string::npos) throw InputError(fmt::format("--set: write {}=VALUE", name));
+  const Options before = a.options;
+  a.options.parse(option, setting.substr(equals + 1));
+  if (a.declared.has(option) && a.options != before) throw InputError(name + " is set twice, to different values");
+  a.declared.add(option);
+  if (option == Option::reduction) a.launch.opening.reduction = a.options.text(option);
+}
+
 /// Declares one command's options, each of which writes to the arguments as it is read.
 class Command {
  public:
@@ -58,11 +72,11 @@ class Command {
              find_name("framework", name, {"torch", "jax", "numpy", "tensorflow"});
              a.launch.opening.framework = name;
            });
-    option("--reduction", "NAME", "mean (the default) or sum, for a Python function that returns one number",
-           [&a = a_](const auto& name) {
-             enum_named<Reduction>("reduction", name, kReductionNames);
-             a.launch.opening.reduction = name;
-           });
+    option("--axes", "NAMES", "A Python function's axes, such as batch,time,classes (batch,classes)",
+           [&a = a_](const auto& names) { a.launch.opening.axes = Axes::parse(names); });
+    option("--classes", "N", "The only number of classes that it takes", [&a = a_](const auto& text) {
+      a.launch.opening.classes = whole_number<std::size_t>("--classes", text, 1, kMaxClasses);
+    });
     option("--device", "NAME", "Where a Python function's tensors go: cpu (the default), cuda or cuda:N",
            [&a = a_](const auto& name) { a.launch.opening.device = name; });
     option("--isa", "NAME", "The code path of a library that picks one by instruction set, as 'ulpgate list' names it",
@@ -76,7 +90,31 @@ class Command {
                                                     a.launch.opening.in_process = true;
                                                   })
         ->group("");
-    return criteria();
+    return options().criteria();
+  }
+
+  Command& options() {
+    app_.add_option_function<std::vector<std::string>>(
+            "--set",
+            [&a = a_](const auto& settings) {
+              for (const std::string& setting : settings) set_option(a, setting);
+            },
+            "An option that it has built in, or is to be given, such as label_smoothing=0.1 (docs/options.md)")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+    option("--reduction", "NAME", "none, sum, mean or batchmean. One number is taken for the mean",
+           [&a = a_](const auto& name) { set_option(a, "reduction=" + name); });
+    return *this;
+  }
+
+  Command& variation() {
+    list("--vary", "NAME", "Vary only these of the options that it takes, and 'layout' if named; or 'none'",
+         [&a = a_](const auto& name) {
+           a.varied = a.varied.value_or(OptionSet());
+           a.varies_layout = a.varies_layout || name == "layout";
+           if (name != "layout" && name != "none") a.varied->add(option_named(name));
+         });
+    return *this;
   }
 
   Command& files(const std::string& name, const std::string& help) {
@@ -86,7 +124,8 @@ class Command {
 
   Command& selection() {
     list("--op", "OP",
-         "softmax, log_softmax, logsumexp, cross_entropy, soft_cross_entropy, distillation or kl_divergence",
+         "softmax, log_softmax, logsumexp, cross_entropy, soft_cross_entropy, distillation, kl_divergence, reverse_kl "
+         "or jsd",
          [&a = a_](const auto& name) { add_once(a.ops, &op_named(name)); });
     list("--dtype", "T", "fp64, fp32, bf16 or fp16",
          [&a = a_](const auto& name) { add_once(a.formats, &format_named(name)); });
@@ -107,17 +146,45 @@ class Command {
 
   Command& witnesses() {
     path("--witnesses", "DIR", "Write each finding's input to a file in this folder", a_.witnesses);
+    path("--reproducers", "DIR", "Write a program for each finding that shows it without ulpgate", a_.reproducers);
+    return reports();
+  }
+
+  Command& reports() {
+    for (const auto& report : reports::kFileReports) {
+      const std::string name(report.name);
+      option("--" + name, "FILE", fmt::format("Also write {}", report.what), [&a = a_, name](const auto& path) {
+        if (path.empty()) throw InputError(fmt::format("--{}: the path is empty", name));
+        a.reports[name] = path;
+      });
+    }
+    app_.add_flag("--annotations", a_.annotates, "Also print GitHub annotations");
+    option("--adam-eps", "X", "Say whether margins settle past the cliff under AdamW with this epsilon",
+           [&a = a_](const auto& text) {
+             a.adam_eps = positive_number("--adam-eps", text);
+             if (a.adam_eps >= 1) throw InputError("--adam-eps must be below 1, such as 1e-8");
+           });
+    return *this;
+  }
+
+  Command& baseline() {
+    CLI::Option* file =
+        path("--baseline", "FILE", "Fail only on what is new or clearly worse than this file records", a_.baseline);
+    app_.add_flag("--update-baseline", a_.updates_baseline, "Record the findings of this run in it")->needs(file);
     return *this;
   }
 
   Command& generation() {
-    CLI::Option* inputs = path("--inputs", "FILE", "Check these logits (.npy) in place of generated ones", a_.inputs);
-    path("--targets", "FILE", "Their class indices, labels or teacher logits (.npy)", a_.targets)->needs(inputs);
+    CLI::Option* inputs =
+        path("--inputs", "FILE", "Check these logits (.npy, .npz, .safetensors, .csv) in place of generated ones",
+             a_.inputs);
+    path("--targets", "FILE", "Their class indices, labels or teacher logits", a_.targets)->needs(inputs);
     seed("Chooses the generated inputs (0)")->excludes(inputs);
     option("--effort", "NAME", "quick, normal (the default) or deep", [&a = a_](const auto& name) {
       a.effort = enum_named<properties::Effort>("effort", name, properties::kEffortNames);
     })->excludes(inputs);
-    return *this;
+    app_.add_flag("--huge", a_.huge, "Also make one call of over 2^31 logits, if memory allows it")->excludes(inputs);
+    return variation();
   }
 
   Command& fuzzing() {
@@ -135,7 +202,7 @@ class Command {
     app_.add_flag("--blind", f.blind)->group("");
     app_.add_option_function<std::tuple<int, std::uint64_t, bool>>("--job", [&f](const auto& job) { f.job = job; })
         ->group("");
-    return witnesses();
+    return variation().witnesses();
   }
 
   Command& resumption() {
@@ -153,7 +220,7 @@ class Command {
     });
     option("--labels", "LIST", "Probabilities, for soft_cross_entropy",
            [&a = a_](const auto& text) { a.labels = text; });
-    option("--teacher", "LIST", "Teacher logits, for distillation and kl_divergence",
+    option("--teacher", "LIST", "Teacher logits, for distillation and the divergences",
            [&a = a_](const auto& text) { a.teacher = text; });
     option("--upstream", "LIST", "The upstream gradient (1; for the softmaxes, 1 at the top class)",
            [&a = a_](const auto& text) { a.upstream = text; });
@@ -223,6 +290,14 @@ class Command {
   Arguments& a_;
 };
 
+std::string why_not_of(Option option, const Op& op) {
+  std::vector<std::string_view> others;
+  for (const Op& other : kOps) {
+    if (info(option).applies(other)) others.push_back(other.name);
+  }
+  return fmt::format("{} has no {}. That is an option of {}.", op.name, info(option).name, fmt::join(others, ", "));
+}
+
 /// Throws the nearest valid name for the first word that nothing took.
 void reject_extras(const CLI::App& app) {
   const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
@@ -258,6 +333,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       .implementations(true)
       .selection()
       .generation()
+      .baseline()
       .running()
       .json();
   Command(app, a, "explain", "Show one call beside its exact answer")
@@ -279,13 +355,14 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   Command(app, a, "replay", "Run stored witnesses again")
       .implementations(false)
       .files("FILE", "Witnesses, or results that hold them")
+      .reports()
       .selection()
       .json();
   Command(app, a, "report", "Show stored results, and merge their shards")
       .files("RESULT", "Files written by --json")
       .witnesses()
       .json();
-  Command(app, a, "exact", "").selection().hidden_arrays();
+  Command(app, a, "exact", "").selection().options().hidden_arrays();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -300,6 +377,16 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   }
   reject_extras(app);
   if (app.get_subcommands().empty()) throw InputError("name a command.\n" + app.help());
+  if (const std::size_t weights = a.options.weight.size(); weights > 0) {
+    if (a.launch.opening.classes != 0 && a.launch.opening.classes != weights)
+      throw InputError(fmt::format("there are {} weights for {} classes", weights, a.launch.opening.classes));
+    a.launch.opening.classes = weights;
+  }
+  for (const Op* op : a.ops) {
+    for (const Option option : ((a.declared | a.varied.value_or(OptionSet())) - options_of(*op)).members()) {
+      if (option != Option::reduction || a.options.reduces()) throw InputError(why_not_of(option, *op));
+    }
+  }
   a.command = app.get_subcommands().front()->get_name();
   return a;
 }

@@ -1,6 +1,7 @@
 // The command line, parsed and checked.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -33,9 +34,14 @@ struct Arguments {
   std::vector<const Format*> formats;  ///< likewise
   runner::Launch launch;               ///< the user's choices for the workers
   Criteria criteria;
+  Options options;
+  OptionSet declared;  ///< those that were set
+  std::optional<OptionSet> varied;
+  bool varies_layout = false;  ///< counts only beside `varied`
 
   std::optional<std::uint64_t> seed;
   properties::Effort effort = properties::Effort::normal;
+  bool huge = false;
   std::string inputs;
   std::string targets;
   Shard shard;
@@ -53,7 +59,14 @@ struct Arguments {
   std::optional<std::string> teacher;
   std::optional<std::string> upstream;
 
+  double adam_eps = 0;
+  std::string baseline;
+  bool updates_baseline = false;
+
   std::string json;
+  std::map<std::string, std::string> reports;  ///< the file for each of kFileReports that is asked for
+  bool annotates = false;
+  std::string reproducers;
   std::string witnesses;
 };
 

@@ -2,6 +2,7 @@
 
 #include "fuzz/job.hpp"
 #include "properties/random.hpp"
+#include "src/cli/declaring.hpp"
 #include "src/cli/subjects.hpp"
 #include "src/runner/catalogue.hpp"
 #include "src/runner/local_kernel.hpp"
@@ -9,10 +10,18 @@
 
 namespace ulpgate::cli {
 
-Campaign::Campaign(const Arguments& arguments, int jobs, std::uint64_t seed, bool in_process)
+Campaign::Campaign(const Arguments& arguments, const Signature& signature, int jobs, std::uint64_t seed,
+                   bool in_process)
     : arguments_(arguments),
       prefix_(runner::locate(arguments.implementations.front(), arguments.launch).prefix),
       jobs_(static_cast<std::size_t>(jobs)) {
+  for (const Option option : {Option::mean_over, Option::softcap_masks}) {
+    // A reduction that was found to be batchmean is the mean over rows.
+    const bool by_rows = option == Option::mean_over && signature.options.reduction() == Reduction::batchmean;
+    if (arguments.declared.has(option) || !(by_rows || signature.options.has(option))) continue;
+    conventions_.push_back("--set=" + std::string(info(option).name) + "=" +
+                           (by_rows ? "rows" : signature.options.text(option)));
+  }
   properties::Random random(seed);
   for (int number = 0; Job & job : jobs_) {
     job.supervisor = std::thread(&Campaign::supervise, this, std::ref(job), number++, random.bits(), in_process);
@@ -27,6 +36,7 @@ void Campaign::supervise(Job& job, int number, std::uint64_t seed, bool in_proce
     command[0] = runner::program();
     command.insert(command.begin() + 2,
                    {"--job", std::to_string(number), std::to_string(seed++), in_process ? "1" : "0"});
+    command.insert(command.begin() + 2, conventions_.begin(), conventions_.end());
     command.insert(command.begin(), prefix_.begin(), prefix_.end());
     try {
       // A job with a worker of its own times the calls itself.
@@ -68,7 +78,9 @@ void serve_job(const Arguments& arguments, const std::string& corpus) {
   std::unique_ptr<Kernel> kernel;
   if (in_process) {
     const runner::Launch launch = runner::locate(arguments.implementations.front(), arguments.launch);
-    kernel = std::make_unique<runner::LocalKernel>(launch.opening, op, format);
+    kernel = std::make_unique<runner::LocalKernel>(launch.opening, op, format, [&](const Signature& offered) {
+      return declared_signature(offered, false, arguments);
+    });
   } else {
     implementation = std::move(load_implementations(arguments).front());
     kernel = implementation->kernel(*subject_of(*implementation, arguments, op, format).signature);

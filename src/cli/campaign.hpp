@@ -12,7 +12,7 @@ namespace ulpgate::cli {
 class Campaign {
  public:
   /// Starts the jobs. `in_process` lets them call a native kernel directly, until it first crashes.
-  Campaign(const Arguments& arguments, int jobs, std::uint64_t seed, bool in_process);
+  Campaign(const Arguments& arguments, const Signature& signature, int jobs, std::uint64_t seed, bool in_process);
   Campaign(const Campaign&) = delete;
   Campaign& operator=(const Campaign&) = delete;
   ~Campaign();
@@ -37,6 +37,7 @@ class Campaign {
 
   const Arguments& arguments_;
   std::vector<std::string> prefix_;
+  std::vector<std::string> conventions_;  ///< the flags for those that the kernel was found to follow
   std::vector<Job> jobs_;
   std::atomic<bool> broken_ = false;
 };

@@ -5,9 +5,13 @@
 #include <algorithm>
 #include <set>
 
+#include "properties/confirm.hpp"
+#include "properties/conventions.hpp"
 #include "properties/identity.hpp"
 #include "reports/wording.hpp"
+#include "src/cli/declaring.hpp"
 #include "src/runner/catalogue.hpp"
+#include "src/runner/staging.hpp"
 #include "ulpgate/error.hpp"
 
 namespace ulpgate::cli {
@@ -17,13 +21,17 @@ Result blank_result(const runner::Implementation& implementation, const Argument
   const runner::Offer& offer = implementation.offer();
   Result result{.implementation = implementation.name(), .version = offer.version, .device = offer.device};
   const runner::Opening& opening = implementation.opening();
-  for (const auto& [flag, value] : {std::pair("--framework", opening.framework),
-                                    {"--reduction", opening.reduction},
-                                    {"--device", opening.device},
-                                    {"--isa", opening.isa}}) {
+  for (const auto& [flag, value] :
+       {std::pair("--framework", opening.framework),
+        {"--axes", opening.axes != Axes() ? opening.axes.text() : ""},
+        {"--classes",
+         opening.classes > 0 && !arguments.options.has(Option::weight) ? std::to_string(opening.classes) : ""},
+        {"--device", opening.device},
+        {"--isa", opening.isa}}) {
     if (!value.empty()) result.flags.insert(result.flags.end(), {flag, value});
   }
-  result.plan = {.command = arguments.command, .criteria = arguments.criteria};
+  result.plan = {.command = arguments.command, .criteria = arguments.criteria, .adam_eps = arguments.adam_eps};
+  result.framework = offer.framework;
   result.shard = arguments.shard;
   result.in_process = opening.in_process;
   result.unavailable = offer.unavailable;
@@ -45,6 +53,16 @@ std::string why_missing(const runner::Offer& offer, const Op& op, const Format& 
   return fmt::format("it has {} only in {}", op.name, fmt::join(formats, ", "));
 }
 
+std::string why_lacking(const runner::Implementation& implementation, const Signature& signature, Option option,
+                        const Arguments& arguments) {
+  std::vector<std::string_view> names;
+  for (const Option accepted : signature.accepted.members()) names.push_back(info(accepted).name);
+  const bool by_value = option == Option::reduction && arguments.declared.has(option);
+  return fmt::format("{}'s {} does not take {}. It takes {}.", implementation.name(), signature.op->name,
+                     by_value ? reports::describe(arguments.options, {option}) : std::string(info(option).name),
+                     names.empty() ? "no option" : fmt::format("{}", fmt::join(names, ", ")));
+}
+
 template <class T>
 bool wanted(const std::vector<T>& asked, T item) {
   return asked.empty() || std::ranges::count(asked, item) != 0;
@@ -53,15 +71,20 @@ bool wanted(const std::vector<T>& asked, T item) {
 std::string advice_on(const properties::Mistake& mistake, const Signature& declared, bool in_process) {
   if (!mistake.reading) {
     return "Nothing else known fits either. Its first argument must be raw logits, not labels or probabilities, with "
-           "the classes along the last axis, and it must have no temperature, smoothing or weights.";
+           "the classes along the last axis, or as --axes says. A temperature, smoothing or weights must be declared "
+           "with --set.";
   }
-  const auto& [op, reduction, exchanged, altered] = *mistake.reading;
-  const std::string_view reduced = kReductionNames.at(static_cast<std::size_t>(reduction));
-  std::vector<std::string> flags;
-  if (op != declared.op) flags.push_back(reports::option_text(in_process, "op", op->name));
-  if (reduction != declared.reduction) flags.push_back(reports::option_text(in_process, "reduction", reduced));
-  std::string advice =
-      fmt::format("It matches {}{}", reduction == Reduction::none ? "" : fmt::format("the {} of ", reduced), op->name);
+  const auto& [op, options, exchanged, altered] = *mistake.reading;
+  OptionSet changed;
+  for (const Option option : options.present().members()) {
+    if (options.text(option) != declared.options.text(option)) changed.add(option);
+  }
+  std::vector<std::string> flags = reports::declarations(in_process, options, changed);
+  if (op != declared.op) flags.insert(flags.begin(), reports::option_text(in_process, "op", op->name));
+  std::string advice = fmt::format(
+      "It matches {}{}", options.reduces() ? fmt::format("the {} of ", options.text(Option::reduction)) : "", op->name);
+  changed.remove(Option::reduction);
+  if (!changed.empty()) advice += " with " + reports::describe(options, changed);
   if (exchanged) advice += ", with the teacher as the first argument and the student as the second";
   if (!altered.empty()) advice += fmt::format(", {}", altered);
   if (!flags.empty()) advice += fmt::format(". Use {}", fmt::join(flags, in_process ? ", " : " "));
@@ -75,15 +98,19 @@ void require_one_op_and_format(const Arguments& arguments) {
     throw InputError(arguments.command + " needs one --op and one --dtype");
 }
 
-void require_declared_op(runner::Implementation& implementation) {
-  const runner::Offer& offer = implementation.offer();
-  const bool is_users_function = implementation.interpreted() && (implementation.opening().in_process ||
-                                                                  implementation.name().find(':') != std::string::npos);
-  if (!is_users_function || offer.untried || offer.signatures.empty()) return;
+void require_declared_op(runner::Implementation& implementation, std::span<Result> subjects) {
   // The first is the widest that was asked for. What goes wrong only in a narrower one is a fault.
-  const Signature& declared = offer.signatures.front();
+  const auto first = std::ranges::find(subjects, "", &Result::unavailable);
+  if (!implementation.interpreted() || !implementation.is_users() || implementation.offer().untried ||
+      first == subjects.end() || !first->signature)
+    return;
+  const Signature& declared = *first->signature;
   const auto mistake = properties::mistaken_identity(*implementation.kernel(declared));
   if (!mistake) return;
+  if (!mistake->gross) {
+    for (Result& subject : subjects) subject.hint = advice_on(*mistake, declared, implementation.opening().in_process);
+    return;
+  }
   throw InputError(fmt::format("{} does not compute {}: on ordinary logits it gives {:.4g} where {:.4g} is right.\n{}",
                                implementation.name(), declared.op->name, mistake->got, mistake->exact,
                                advice_on(*mistake, declared, implementation.opening().in_process)));
@@ -97,10 +124,12 @@ std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const 
   launches.reserve(arguments.implementations.size());
   for (const std::string& name : arguments.implementations) launches.push_back(runner::locate(name, choices));
   const runner::Opening& opening = choices.opening;
-  const bool python_flags = !opening.framework.empty() || !opening.reduction.empty() || !opening.device.empty();
+  const bool python_flags = !opening.framework.empty() || opening.axes != Axes() || !opening.device.empty();
   if (python_flags && std::ranges::none_of(launches, &runner::Launch::interpreted)) {
-    throw InputError("--framework, --reduction and --device are for Python functions. A plugin declares its own.");
+    throw InputError("--framework, --axes and --device are for Python functions. A plugin declares its own.");
   }
+  if (opening.axes != Axes() && !std::ranges::all_of(launches, &runner::Launch::interpreted))
+    throw InputError("--axes is for Python functions. A plugin's tensors are [rows, classes].");
   std::vector<std::unique_ptr<runner::Implementation>> loaded;
   loaded.reserve(launches.size());
   for (runner::Launch& launch : launches) {
@@ -110,7 +139,7 @@ std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const 
   return loaded;
 }
 
-Result subject_of(const runner::Implementation& implementation, const Arguments& arguments, const Op& op,
+Result subject_of(runner::Implementation& implementation, const Arguments& arguments, const Op& op,
                   const Format& format) {
   const runner::Offer& offer = implementation.offer();
   Result result = blank_result(implementation, arguments);
@@ -121,20 +150,33 @@ Result subject_of(const runner::Implementation& implementation, const Arguments&
     const std::string& isa = implementation.opening().isa;
     result.unavailable = (isa.empty() ? "" : fmt::format("with --isa {}, ", isa)) + why_missing(offer, op, format);
   }
+  if (result.unavailable.empty()) {
+    Signature& signature = *result.signature;
+    if (const auto lacking = option_lacking(signature, implementation.is_users(), arguments))
+      throw InputError(why_lacking(implementation, signature, *lacking, arguments));
+    signature = declared_signature(signature, offer.compiles_each_variant, arguments);
+    if (!offer.untried)
+      signature.options = properties::adopt_conventions(*implementation.kernel(signature), arguments.declared);
+  }
   if (const auto named = offer.replacements.find(std::string(op.name)); named != offer.replacements.end())
     result.replacement = named->second;
   return result;
 }
 
-std::vector<Result> subjects_of(const runner::Implementation& implementation, const Arguments& arguments) {
+std::vector<Result> subjects_of(runner::Implementation& implementation, const Arguments& arguments) {
   const std::vector<Signature>& offered = implementation.offer().signatures;
   const auto offers = [&](const Op* op, const Format* format) {
     return std::ranges::any_of(offered, [&](const Signature& s) {
       return (op == nullptr || s.op == op) && (format == nullptr || s.format == format);
     });
   };
+  // Without --op, an option chooses the ops that have it.
+  const auto suits = [&](const Signature& s) { return !option_lacking(s, implementation.is_users(), arguments); };
+  const bool any_suits = std::ranges::any_of(offered, suits);
   std::vector<Result> subjects;
   for (const Op& op : kOps) {
+    const auto is_unsuited = [&](const Signature& s) { return s.op == &op && !suits(s); };
+    if (arguments.ops.empty() && any_suits && std::ranges::any_of(offered, is_unsuited)) continue;
     for (const Format* format : kFormats) {
       if (!wanted(arguments.ops, &op) || !wanted(arguments.formats, format)) continue;
       // What was named but is missing is reported once, not for everything that it might be paired with.
@@ -149,6 +191,30 @@ std::vector<Result> subjects_of(const runner::Implementation& implementation, co
   }
   if (subjects.empty()) subjects.push_back(blank_result(implementation, arguments));
   return subjects;
+}
+
+std::string lack_of_memory(const runner::Implementation& implementation, const Signature& signature,
+                           const Batch& batch) {
+  const runner::Staging staging(signature, batch);
+  // A framework on the CPU makes several arrays like the logits, of its own.
+  const bool copies = implementation.interpreted() && !implementation.offer().on_gpu();
+  const std::size_t needed =
+      staging.request().bytes + (copies ? 4 * staging.request().tensors[runner::kLogits].bytes : 0);
+  const std::size_t available = runner::available_memory();
+  if (needed + needed / 8 <= available) return "";
+  return fmt::format("the huge call needs {:.1f} GB of memory, and {:.1f} GB are available",
+                     1.125e-9 * static_cast<double>(needed), 1e-9 * static_cast<double>(available));
+}
+
+void replay_into(Result& subject, runner::Implementation& implementation, const Arguments& arguments, Batch batch) {
+  if (!subject.signature || !subject.unavailable.empty()) return;
+  Signature& signature = *subject.signature;
+  const bool huge = batch.layout.tiles > 1;
+  subject.unavailable = fit_to_witness(signature, implementation.is_users(), arguments, batch);
+  if (subject.unavailable.empty() && huge) subject.unavailable = lack_of_memory(implementation, signature, batch);
+  if (!subject.unavailable.empty()) return;
+  const int repeats = huge ? 1 : properties::kReplays;
+  subject.merge(properties::explain(*implementation.kernel(signature), batch, arguments.criteria, repeats).result);
 }
 
 properties::RunOptions run_options(const Arguments& arguments) {

@@ -16,15 +16,23 @@ void require_one_op_and_format(const Arguments& arguments);
 std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const Arguments& arguments);
 
 /// Throws InputError, with the likely flag, if a user's Python function plainly computes another op or reduction.
-void require_declared_op(runner::Implementation& implementation);
+/// Gives the subjects a hint if it only seems to have an option that was not declared.
+void require_declared_op(runner::Implementation& implementation, std::span<Result> subjects);
 
 /// An empty result, that says what it is of, for each op and format that was asked for. One that the implementation
-/// does not have is unavailable.
-std::vector<Result> subjects_of(const runner::Implementation& implementation, const Arguments& arguments);
+/// does not have is unavailable. Throws InputError for an option that it cannot have.
+std::vector<Result> subjects_of(runner::Implementation& implementation, const Arguments& arguments);
 
 /// The same for one op and format.
-Result subject_of(const runner::Implementation& implementation, const Arguments& arguments, const Op& op,
+Result subject_of(runner::Implementation& implementation, const Arguments& arguments, const Op& op,
                   const Format& format);
+
+/// Why there is no memory for a call with this tiled batch; empty if there is.
+std::string lack_of_memory(const runner::Implementation& implementation, const Signature& signature,
+                           const Batch& batch);
+
+/// Makes a stored call again, with its own options, and adds what it shows to the subject.
+void replay_into(Result& subject, runner::Implementation& implementation, const Arguments& arguments, Batch batch);
 
 properties::RunOptions run_options(const Arguments& arguments);
 

@@ -13,8 +13,10 @@ constexpr std::uint64_t kBatchLogits = 32768;
 
 }  // namespace
 
-SavedLogits::SavedLogits(const std::string& logits, const std::string& targets)
+SavedLogits::SavedLogits(const std::string& logits, const std::string& targets, const Options& options,
+                         std::size_t classes)
     : logits_(logits),
+      options_(options),
       classes_(logits_.shape().empty() ? 1 : logits_.shape().back()),
       rows_(logits_.size() / classes_),
       batch_rows_(std::max<std::uint64_t>(1, kBatchLogits / classes_)) {
@@ -23,6 +25,8 @@ SavedLogits::SavedLogits(const std::string& logits, const std::string& targets)
     throw InputError(
         fmt::format("{}: its last axis has {} classes, and the limit is {}", logits, classes_, kMaxClasses));
   }
+  if (classes != 0 && classes != classes_)
+    throw InputError(fmt::format("{}: its last axis has {} classes, and {} were declared", logits, classes_, classes));
   if (targets.empty()) return;
   const NpyArray& array = targets_.emplace(targets);
   has_indices_ = has_shape(array, 1) && (array.holds_integers() || classes_ > 1);
@@ -36,6 +40,12 @@ SavedLogits::SavedLogits(const std::string& logits, const std::string& targets)
   for (std::uint64_t row = 0; has_indices_ && row < rows_; row += kBatchLogits) {
     static_cast<void>(read_indices(row, std::min(kBatchLogits, rows_ - row)));
   }
+}
+
+void SavedLogits::take_as_one_batch() {
+  if (logits_.size() > kMaxBatchLogits)
+    throw InputError(fmt::format("{}: a total is of at most {} logits", logits_.path(), kMaxBatchLogits));
+  batch_rows_ = rows_;
 }
 
 /// Axes in another order would pair rows with the wrong targets, so only the same axes will do, or flat rows.
@@ -72,8 +82,11 @@ std::vector<double> SavedLogits::read_indices(std::uint64_t first_row, std::size
   for (std::size_t r = 0; r < rows; ++r) {
     const double index = indices[r];
     if (index >= 0 && index < static_cast<double>(classes_) && index == std::trunc(index)) continue;
-    throw InputError(fmt::format("{}: target {} of row {} is out of range: {} classes are 0 to {}", array.path(), index,
-                                 first_row + r, classes_, classes_ - 1));
+    if (options_.has(Option::ignore_index) && index == options_[Option::ignore_index]) continue;
+    throw InputError(fmt::format(
+        "{}: target {} of row {} is out of range: {} classes are 0 to {}{}", array.path(), index, first_row + r,
+        classes_, classes_ - 1,
+        index == -100 || index == -1 ? fmt::format(". For padding, add --set ignore_index={}", index) : ""));
   }
   return indices;
 }
@@ -97,9 +110,12 @@ void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
   const std::vector<double> indices = has_indices_ ? read_indices(first_row, batch.rows) : std::vector<double>();
   for (std::size_t r = 0; r < batch.rows; ++r) {
     const auto row = row_of(batch.logits, batch.rows, r);
-    const auto target = has_indices_ ? static_cast<std::size_t>(indices[r])
-                                     : static_cast<std::size_t>(std::ranges::max_element(row) - row.begin());
-    if (!batch.targets.empty()) batch.targets[r] = static_cast<std::int64_t>(target);
+    const bool ignored = has_indices_ && indices[r] == options_[Option::ignore_index];
+    const auto target = has_indices_ && !ignored
+                            ? static_cast<std::size_t>(indices[r])
+                            : static_cast<std::size_t>(std::ranges::max_element(row) - row.begin());
+    if (!batch.targets.empty())
+      batch.targets[r] = static_cast<std::int64_t>(ignored ? indices[r] : static_cast<double>(target));
     if (one_hot_labels) batch.second[r * classes_ + target] = 1;
     if (per_class) batch.upstream[r * classes_ + target] = 1;
   }

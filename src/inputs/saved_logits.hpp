@@ -13,8 +13,12 @@ namespace ulpgate::inputs {
 class SavedLogits : public properties::Source {
  public:
   /// `targets` is empty, or holds class indices, or labels or teacher logits in the shape of the logits.
-  /// Throws InputError.
-  SavedLogits(const std::string& logits, const std::string& targets);
+  /// `classes` is the width that they must have, or 0. Throws InputError.
+  SavedLogits(const std::string& logits, const std::string& targets, const Options& options = {},
+              std::size_t classes = 0);
+
+  /// For a total over all rows. Throws InputError if there are too many.
+  void take_as_one_batch();
 
   /// Throws InputError if the targets are not what the op takes.
   void require_fit(const Op& op) const;
@@ -34,6 +38,7 @@ class SavedLogits : public properties::Source {
 
   NpyArray logits_;
   std::optional<NpyArray> targets_;
+  Options options_;
   bool has_indices_ = false;
   std::uint64_t classes_;
   std::uint64_t rows_;

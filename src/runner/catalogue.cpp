@@ -63,6 +63,7 @@ Launch locate(const std::string& name, Launch launch) {
   }
 
   const Listed& entry = find_named("implementation", name, kCatalogue);
+  launch.is_users = false;
   if (entry.home == Home::python) return in_python(name, std::move(launch));
   const fs::path library = bundled() / (name + ".so");
   if (!fs::exists(library)) {

@@ -18,6 +18,8 @@ class Implementation {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Opening& opening() const { return launch_.opening; }
   [[nodiscard]] bool interpreted() const { return launch_.interpreted; }
+  /// Whether it is the user's own, and so may have options built in that it does not declare itself.
+  [[nodiscard]] bool is_users() const { return launch_.is_users; }
   [[nodiscard]] const Offer& offer() const { return offer_; }
 
   [[nodiscard]] int most_workers() const;

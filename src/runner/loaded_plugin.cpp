@@ -8,42 +8,11 @@
 #include <iterator>
 #include <sstream>
 
+#include "src/runner/plugin_signature.hpp"
 #include "ulpgate/error.hpp"
 
 namespace ulpgate::runner {
 namespace {
-
-constexpr std::uint64_t kKnownFlags = ULPGATE_VALUE_ONLY | ULPGATE_OVERWRITES_INPUTS | ULPGATE_STABLEMAX;
-
-const Format* format_coded(std::int32_t code) {
-  const auto* found = std::ranges::find(kFormats, code, [](const Format* format) -> int { return format->code; });
-  if (found == kFormats.end()) throw InputError(fmt::format("a kernel has the unknown format {}", code));
-  return *found;
-}
-
-Signature signature_of(const ulpgate_kernel& kernel) {
-  if (kernel.size < offsetof(ulpgate_kernel, memory) + sizeof kernel.memory || kernel.op == nullptr ||
-      kernel.run == nullptr) {
-    throw InputError("a kernel lacks its size, its op or its function");
-  }
-  if ((kernel.flags & ~kKnownFlags) != 0 || (kernel.memory != ULPGATE_HOST && kernel.memory != ULPGATE_CUDA)) {
-    throw InputError(fmt::format("its {} asks for flags or memory that this release does not have", kernel.op));
-  }
-  Signature signature = Signature::plain(op_named(kernel.op), *format_coded(kernel.format));
-  if (kernel.value_format != 0) signature.output_format[kValue] = format_coded(kernel.value_format);
-  if (kernel.gradient_format != 0) signature.output_format[kGradient] = format_coded(kernel.gradient_format);
-  if ((kernel.flags & ULPGATE_VALUE_ONLY) != 0) signature.output_format[kGradient] = nullptr;
-  signature.overwrites_inputs = (kernel.flags & ULPGATE_OVERWRITES_INPUTS) != 0;
-  signature.stablemax = (kernel.flags & ULPGATE_STABLEMAX) != 0;
-  for (const Format* output : signature.output_format) {
-    if (output == nullptr || output->holds_all_of(*signature.format)) continue;
-    throw InputError(
-        fmt::format("its {} takes {} and gives the narrower {}", kernel.op, signature.format->name, output->name));
-  }
-  const bool plain_op = signature.op->gradient_sum == GradientSum::zero && signature.op->second != Second::teacher;
-  if (signature.stablemax && !plain_op) throw InputError(fmt::format("StableMax has no {}", kernel.op));
-  return signature;
-}
 
 /// Under AddressSanitizer, forbids the guards around a tensor for its lifetime. Canaries cannot show a stray read.
 class Fence {
@@ -73,25 +42,15 @@ class Fence {
   std::size_t bytes_;
 };
 
-/// The tensors point into their own shapes and strides.
+/// It points into the placement.
 struct TensorView {
-  /// `data` is null for a tensor that the call lacks, and `format` for class indices.
-  TensorView(std::byte* data, std::int32_t memory, const Format* format, std::int64_t rows, std::int64_t columns)
-      : shape{rows, columns},
-        strides{std::max<std::int64_t>(columns, 1), 1},
-        tensor{data,         format != nullptr ? format->code : ULPGATE_INT64,
-               memory,       columns > 0 ? 2 : 1,
-               shape.data(), strides.data()},
-        fence(memory == ULPGATE_HOST ? data : nullptr, static_cast<std::size_t>(rows * strides[0]) *
-                                                           (format != nullptr ? format->bytes : sizeof(std::int64_t))) {
-  }
-  TensorView(const TensorView&) = delete;
-  TensorView& operator=(const TensorView&) = delete;
+  TensorView(std::byte* base, std::int32_t memory, const Placement& at)
+      : tensor{at.offset != 0 ? base + at.offset : nullptr, at.format,       memory,
+               static_cast<std::int64_t>(at.rank),          at.shape.data(), at.strides.data()},
+        fence(memory == ULPGATE_HOST ? static_cast<std::byte*>(tensor.data) : nullptr, at.bytes) {}
 
   [[nodiscard]] const ulpgate_tensor* get() const { return tensor.data != nullptr ? &tensor : nullptr; }
 
-  std::array<std::int64_t, 2> shape;
-  std::array<std::int64_t, 2> strides;
   ulpgate_tensor tensor;
   Fence fence;
 };
@@ -154,7 +113,9 @@ void LoadedPlugin::find_gpu(bool listing) {
 }
 
 Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
-  const auto found = std::ranges::find(offer_.signatures, request.signature);
+  const auto found = std::ranges::find_if(offer_.signatures, [&](const Signature& signature) {
+    return signature.op->name == request.op && signature.format->code == request.tensors[kLogits].format;
+  });
   if (found == offer_.signatures.end()) return {ULPGATE_UNSUPPORTED, "it no longer offers this op and format"};
   const ulpgate_kernel& kernel = *kernels_[static_cast<std::size_t>(found - offer_.signatures.begin())];
   if (kernel.memory == ULPGATE_HOST) return run(kernel, request, memory);
@@ -171,25 +132,31 @@ Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
 }
 
 Reply LoadedPlugin::run(const ulpgate_kernel& kernel, const Request& request, std::byte* memory) const {
-  const Signature& signature = request.signature;
-  const auto rows = static_cast<std::int64_t>(request.rows);
-  const auto classes = static_cast<std::int64_t>(request.classes);
-  const std::int64_t values = signature.op->shape == Shape::per_class ? classes : 0;
-  const bool targets = signature.op->second == Second::target;
-  const auto view = [&](Tensor tensor, const Format* format, std::int64_t columns) {
-    return TensorView(request.offsets[tensor] != 0 ? memory + request.offsets[tensor] : nullptr, kernel.memory, format,
-                      rows, columns);
-  };
-  const TensorView logits = view(kLogits, signature.format, classes);
-  const TensorView second = view(kSecond, targets ? nullptr : signature.format, targets ? 0 : classes);
-  const TensorView upstream = view(kUpstream, signature.output_format[kValue], values);
-  const TensorView value = view(kValueTensor, signature.output_format[kValue], values);
-  const TensorView gradient = view(kGradientTensor, signature.output_format[kGradient], classes);
+  const auto view = [&](Tensor tensor) { return TensorView(memory, kernel.memory, request.tensors[tensor]); };
+  const std::array views{view(kLogits), view(kSecond),      view(kUpstream),
+                         view(kWeight), view(kValueTensor), view(kGradientTensor)};
+  std::array<ulpgate_option, kOptions.size()> options{};
+  std::array<const ulpgate_option*, kOptions.size()> pointers{};
+  for (std::size_t k = 0; k < request.options.size(); ++k) {
+    const auto& [name, number, text] = request.options[k];
+    options.at(k) = {name.c_str(), number, text.empty() ? nullptr : text.c_str(),
+                     name == info(Option::weight).name ? views[kWeight].get() : nullptr};
+    pointers.at(k) = &options.at(k);
+  }
   std::array<char, 1024> message{};
   void* stream = kernel.memory == ULPGATE_CUDA ? gpu_->stream() : nullptr;
-  const ulpgate_call call{
-      sizeof(ulpgate_call), kernel.op, logits.get(), second.get(), upstream.get(), value.get(),
-      gradient.get(),       0,         nullptr,      stream,       message.data(), message.size() - 1};
+  const ulpgate_call call{sizeof(ulpgate_call),
+                          kernel.op,
+                          views[kLogits].get(),
+                          views[kSecond].get(),
+                          views[kUpstream].get(),
+                          views[kValueTensor].get(),
+                          views[kGradientTensor].get(),
+                          request.options.size(),
+                          pointers.data(),
+                          stream,
+                          message.data(),
+                          message.size() - 1};
   const std::int32_t status = kernel.run(&call, kernel.context);
   return {status, message.data()};
 }

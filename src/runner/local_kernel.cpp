@@ -26,12 +26,13 @@ LocalKernel::Loaded LocalKernel::load(const Opening& opening) {
   return loaded;
 }
 
-LocalKernel::LocalKernel(Loaded loaded, const Op& op, const Format& format)
-    : Kernel(offered(loaded.plugin.offer(), op, format)), loaded_(std::move(loaded)) {}
+LocalKernel::LocalKernel(Loaded loaded, const Op& op, const Format& format, const Declare& declare)
+    : Kernel(declare(offered(loaded.plugin.offer(), op, format))), loaded_(std::move(loaded)) {}
 
 void LocalKernel::run_into(const Batch& batch, Patience /*patience*/, Outcome& outcome) {
   call_with_blanks(outcome, [&](std::uint16_t blank) {
-    const Staging staging(memory_.data(), signature(), batch, blank);
+    Staging staging(signature(), batch);
+    staging.write(memory_, blank);
     std::fesetenv(&loaded_.environment);
     const Reply reply = loaded_.plugin.call(staging.request(), memory_.data());
     if (reply.fatal) std::abort();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cfenv>
+#include <functional>
 
 #include "src/runner/loaded_plugin.hpp"
 #include "src/runner/shared_memory.hpp"
@@ -12,8 +13,12 @@ namespace ulpgate::runner {
 /// For one thread at a time.
 class LocalKernel : public Kernel {
  public:
+  /// Adds what the user has declared to what the library does.
+  using Declare = std::function<Signature(Signature)>;
+
   /// Throws InputError if the library does not offer this op and format.
-  LocalKernel(const Opening& opening, const Op& op, const Format& format) : LocalKernel(load(opening), op, format) {}
+  LocalKernel(const Opening& opening, const Op& op, const Format& format, const Declare& declare = std::identity())
+      : LocalKernel(load(opening), op, format, declare) {}
 
   void run_into(const Batch& batch, Patience patience, Outcome& outcome) override;
 
@@ -24,7 +29,7 @@ class LocalKernel : public Kernel {
   };
 
   static Loaded load(const Opening& opening);
-  LocalKernel(Loaded loaded, const Op& op, const Format& format);
+  LocalKernel(Loaded loaded, const Op& op, const Format& format, const Declare& declare);
 
   Loaded loaded_;
   SharedMemory memory_;

@@ -2,41 +2,25 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ulpgate/error.hpp"
+#include "reports/json_codec.hpp"
 
 namespace ulpgate {
 
-static void to_json(nlohmann::json& json, const Signature& signature) {
-  json = {{"op", signature.op->name},
-          {"dtype", signature.format->name},
-          {"value_dtype", signature.output_format[kValue]->name},
-          {"gradient_dtype", signature.has(kGradient) ? signature.output_format[kGradient]->name : ""},
-          {"reduction", kReductionNames.at(static_cast<std::size_t>(signature.reduction))},
-          {"stablemax", signature.stablemax},
-          {"overwrites_inputs", signature.overwrites_inputs},
-          {"compiles_each_shape", signature.compiles_each_shape}};
-}
+static void to_json(nlohmann::json& json, const Signature& signature) { json = reports::signature_json(signature); }
+static void from_json(const nlohmann::json& json, Signature& signature) { signature = reports::read_signature(json); }
 
-static void from_json(const nlohmann::json& json, Signature& signature) {
-  const auto format = [&](const char* key) {
-    const auto name = json.at(key).get<std::string>();
-    return name.empty() ? nullptr : &format_named(name);
-  };
-  signature = {&op_named(json.at("op").get<std::string>()),
-               format("dtype"),
-               {format("value_dtype"), format("gradient_dtype")},
-               enum_named<Reduction>("reduction", json.at("reduction").get<std::string>(), kReductionNames),
-               json.at("stablemax"),
-               json.at("overwrites_inputs"),
-               json.at("compiles_each_shape")};
-}
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Axes, before, after)
 
 namespace runner {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opening, target, ops, dtypes, framework, reduction, device, isa, listing, in_process)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offer, error, unavailable, version, device, instruction_sets,
-                                                replacements, signatures, remarks, most_rows, untried)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, signature, rows, classes, offsets, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Opening, target, ops, dtypes, framework, reduction, device, isa, axes, classes,
+                                   likely_classes, listing, in_process)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offer, error, unavailable, version, device, framework, instruction_sets,
+                                                replacements, signatures, remarks, most_rows, compiles_each_variant,
+                                                untried)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Placement, offset, bytes, format, rank, shape, strides)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Passed, name, number, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, op, tensors, options, backward_twice, plain, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, status, message, fatal)
 
 namespace {
@@ -52,6 +36,15 @@ std::string encode(const Opening& opening) {
   for (const Op& op : kOps) {
     json["known_ops"].push_back(
         {{"name", op.name}, {"second", name_of(op.second)}, {"per_class", op.shape == Shape::per_class}});
+  }
+  for (const OptionInfo& option : kOptions) {
+    if (option.is_convention) continue;
+    std::vector<std::string_view> ops;
+    for (const Op& op : kOps) {
+      if (option.applies(op)) ops.push_back(op.name);
+    }
+    json["known_options"].push_back(
+        {{"name", option.name}, {"ops", ops}, {"lowest", option.lowest}, {"highest", option.highest}});
   }
   return line_of(json);
 }

@@ -30,8 +30,11 @@ struct Opening {
   std::string reduction;
   std::string device;
   std::string isa;
-  bool listing = false;     ///< no call will follow, so nothing heavy need be loaded
-  bool in_process = false;  ///< the worker is the user's own process, and options are Python's keywords
+  Axes axes;
+  std::size_t classes = 0;         ///< the only width that it takes, or 0
+  std::size_t likely_classes = 0;  ///< a width to try if it fails on the usual ones
+  bool listing = false;            ///< no call will follow, so nothing heavy need be loaded
+  bool in_process = false;         ///< the worker is the user's own process, and options are Python's keywords
 };
 
 struct Offer {
@@ -39,11 +42,13 @@ struct Offer {
   std::string unavailable;  ///< why it cannot run on this machine
   std::string version;
   std::string device = "cpu";
+  std::string framework;                            ///< of a Python function
   std::vector<std::string> instruction_sets;        ///< the code paths that the user may choose from
   std::map<std::string, std::string> replacements;  ///< by op: a mended function to call instead
   std::vector<Signature> signatures;
   std::vector<std::string> remarks;         ///< why a format that was tried is not offered
   std::size_t most_rows = kMaxBatchLogits;  ///< to generate for a call, where each row takes milliseconds
+  bool compiles_each_variant = false;       ///< so that options and layouts are varied only on request
   bool untried = false;                     ///< the signatures are guesses until the function has been called
 
   [[nodiscard]] bool on_gpu() const { return device.starts_with("cuda"); }
@@ -52,18 +57,36 @@ struct Offer {
 /// Asks for a few mild calls, to learn what a function returns. It is apart from loading since it may crash or hang.
 struct Trial {};
 
-enum Tensor : std::uint8_t { kLogits, kSecond, kUpstream, kValueTensor, kGradientTensor, kTensors };
-inline constexpr std::array<const char*, kTensors> kTensorNames{"logits", "second", "upstream", "value", "gradient"};
+enum Tensor : std::uint8_t { kLogits, kSecond, kUpstream, kWeight, kValueTensor, kGradientTensor, kTensors };
+inline constexpr std::array<const char*, kTensors> kTensorNames{"logits", "second", "upstream",
+                                                                "weight", "value",  "gradient"};
 
 /// Kept free on each side of each tensor.
 inline constexpr std::size_t kGuardBytes = 2048;
 
+struct Placement {
+  std::size_t offset = 0;  ///< 0 for a tensor that the call lacks
+  std::size_t bytes = 0;   ///< from its first element to the end of its last
+  int format = 0;          ///< a ulpgate_format
+  std::size_t rank = 0;
+  std::array<std::int64_t, Axes::kMost> shape{};
+  std::array<std::int64_t, Axes::kMost> strides{};  ///< in elements
+};
+
+/// An option that the kernel accepts, and that is not neutral. `weight` is a tensor.
+struct Passed {
+  std::string name;
+  double number = 0;
+  std::string text;  ///< if its values are words
+};
+
 struct Request {
-  Signature signature;
-  std::size_t rows = 0;
-  std::size_t classes = 0;
-  std::array<std::size_t, kTensors> offsets{};  ///< 0 for a tensor that the call lacks
-  std::size_t bytes = 0;                        ///< to the end of the last guard
+  std::string op;
+  std::array<Placement, kTensors> tensors;
+  std::vector<Passed> options;
+  bool backward_twice = false;
+  bool plain = true;      ///< in its layout
+  std::size_t bytes = 0;  ///< to the end of the last guard
 };
 
 struct Reply {

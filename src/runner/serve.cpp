@@ -41,12 +41,14 @@ void serve_plugin(const std::string& library, bool bundled) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> socket(fdopen(kSocketDescriptor, "r"), std::fclose);
   std::optional<Opening> opening = socket ? receive<Opening>(socket.get()) : std::nullopt;
   if (!opening) throw InputError("the worker command is for ulpgate's own use");
-  const SharedMemory memory{Descriptor(kMemoryDescriptor)};
+  SharedMemory memory{Descriptor(kMemoryDescriptor)};
   opening->target = library;
   const LoadedPlugin plugin(*opening, bundled);
   send(plugin.offer());
-  while (const std::optional<Request> request = receive<Request>(socket.get()))
+  while (const std::optional<Request> request = receive<Request>(socket.get())) {
+    memory.reserve(request->bytes);
     send(plugin.call(*request, memory.data()));
+  }
 }
 
 }  // namespace ulpgate::runner

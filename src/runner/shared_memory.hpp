@@ -9,7 +9,7 @@ namespace ulpgate::runner {
 
 class SharedMemory {
  public:
-  /// Room for the largest call. Only the pages that are used take memory.
+  /// Room for any call but a huge one. Only the pages that are used take memory.
   static constexpr std::size_t kBytes = std::size_t{256} << 20U;
 
   SharedMemory();
@@ -18,12 +18,21 @@ class SharedMemory {
   SharedMemory& operator=(const SharedMemory&) = delete;
   ~SharedMemory();
 
+  /// May move the data.
+  void reserve(std::size_t bytes);
+  /// Frees the pages that a huge call took.
+  void trim() const;
+
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
 
  private:
   Descriptor file_;
   std::byte* data_ = nullptr;
+  std::size_t mapped_ = kBytes;
 };
+
+/// What this process may still take, by the system's count and by that of its control group.
+std::size_t available_memory();
 
 }  // namespace ulpgate::runner

@@ -2,70 +2,55 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cstring>
-
-#include "ulpgate/cloned.hpp"
-
 namespace ulpgate::runner {
-namespace {
 
-constexpr std::size_t kAlignment = 64;
+Staging::Staging(const Signature& signature, const Batch& batch)
+    : signature_(signature), batch_(batch), targets_(batch.targets.begin(), batch.targets.end()) {
+  const Layout& layout = batch.layout;
+  const Contents matrix{batch.rows, batch.classes};
+  const Contents column{batch.rows};
+  const Contents per_row = batch.options.reduces() ? Contents{} : column;
+  const Contents values = batch.op->shape == Shape::per_class ? matrix : per_row;
+  const Format* value_format = signature.output_format[kValue];
+  const OptionSet passed = batch.options.present() & signature.accepted;
+  tensors_[kLogits] = {batch.format, batch.logits, matrix, layout, layout.views[0]};
+  if (!targets_.empty()) tensors_[kSecond] = {nullptr, targets_, column, layout, layout.views[1]};
+  if (!batch.second.empty()) tensors_[kSecond] = {batch.format, batch.second, matrix, layout, layout.views[1]};
+  if (passed.has(Option::weight))
+    tensors_[kWeight] = {batch.format, batch.options.weight, {0, batch.classes}, layout, View::packed};
+  tensors_[kValueTensor] = {value_format, {}, values, layout, View::packed};
+  if (signature.has(kGradient)) {
+    const auto upstream = std::span(batch.upstream).first(signature.output_size(kValue, batch));
+    tensors_[kUpstream] = {value_format, upstream, values, layout, layout.views[2]};
+    tensors_[kGradientTensor] = {signature.output_format[kGradient], {}, matrix, layout, View::packed};
+  }
+  if (layout.in_place) over_logits_ = signature.has(kGradient) ? kGradientTensor : kValueTensor;
 
-template <class Word>
-std::size_t count_of(const std::byte* data, std::size_t count, std::uint64_t pattern) {
-  const auto* words = reinterpret_cast<const Word*>(data);
-  return static_cast<std::size_t>(std::count(words, words + count, static_cast<Word>(pattern)));
-}
-
-/// How many items consist of nothing but `word`.
-ULPGATE_CLONED std::size_t count_filled(const std::byte* data, std::size_t count, std::size_t item_bytes,
-                                        std::uint16_t word) {
-  const std::uint64_t pattern = word * 0x0001000100010001ULL;
-  if (item_bytes == 2) return count_of<std::uint16_t>(data, count, pattern);
-  return item_bytes == 4 ? count_of<std::uint32_t>(data, count, pattern)
-                         : count_of<std::uint64_t>(data, count, pattern);
-}
-
-}  // namespace
-
-Staging::Staging(std::byte* memory, const Signature& signature, const Batch& batch, std::uint16_t blank)
-    : memory_(memory), signature_(signature), batch_(batch), blank_(blank) {
-  const std::size_t values = signature.output_size(kValue, batch);
-  const std::size_t upstreams = signature.has(kGradient) ? values : 0;
-  places_[kLogits] = {batch.format, batch.logits, batch.logits.size()};
-  places_[kSecond] = batch.targets.empty() ? Place{batch.format, batch.second, batch.second.size()}
-                                           : Place{nullptr, {}, batch.targets.size()};
-  places_[kUpstream] = {signature.output_format[kValue], std::span(batch.upstream).first(upstreams), upstreams};
-  places_[kValueTensor] = {signature.output_format[kValue], {}, values};
-  places_[kGradientTensor] = {signature.output_format[kGradient], {}, signature.output_size(kGradient, batch)};
-
-  std::size_t used = 0;
-  for (Place& place : places_) {
-    if (place.count == 0) continue;
-    place.offset = (used + kGuardBytes + kAlignment - 1) / kAlignment * kAlignment;
-    used = place.end() + kGuardBytes;
-    std::ranges::fill(words(place.offset - kGuardBytes, place.offset), kCanary);
-    std::ranges::fill(words(place.end(), used), kCanary);
-    if (place.format == nullptr) {
-      std::memcpy(memory + place.offset, batch.targets.data(), place.end() - place.offset);
-    } else if (place.input.empty()) {
-      std::ranges::fill(words(place.offset, place.end()), blank);
-    } else {
-      place.format->store(place.input, memory + place.offset);
+  request_.op = batch.op->name;
+  request_.plain = layout.is_plain();
+  request_.backward_twice = layout.backward_twice;
+  for (std::size_t tensor = 0; tensor < kTensors; ++tensor) {
+    if (tensor == over_logits_) {
+      tensors_[tensor].lie_over(tensors_[kLogits]);
+    } else if (tensors_[tensor].exists()) {
+      request_.bytes = tensors_[tensor].settle(request_.bytes);
     }
+    request_.tensors[tensor] = tensors_[tensor].placement();
+  }
+  for (const Option option : passed.members()) {
+    const bool has_words = !info(option).choices[0].empty();
+    request_.options.push_back(
+        {std::string(info(option).name), batch.options[option], has_words ? batch.options.text(option) : ""});
   }
 }
 
-Request Staging::request() const {
-  Request request{signature_, batch_.rows, batch_.classes};
-  std::ranges::transform(places_, request.offsets.begin(), &Place::offset);
-  for (const Place& place : places_) request.bytes = std::max(request.bytes, place.end() + kGuardBytes);
-  return request;
-}
-
-std::span<std::uint16_t> Staging::words(std::size_t from, std::size_t to) const {
-  return {reinterpret_cast<std::uint16_t*>(memory_ + from), (to - from) / 2};
+void Staging::write(SharedMemory& memory, std::uint16_t blank) {
+  memory.reserve(request_.bytes);
+  memory_ = memory.data();
+  blank_ = blank;
+  for (std::size_t tensor = 0; tensor < kTensors; ++tensor) {
+    if (tensors_[tensor].exists() && tensor != over_logits_) tensors_[tensor].write(memory_, blank);
+  }
 }
 
 std::string Staging::name(Tensor tensor) const {
@@ -73,42 +58,23 @@ std::string Staging::name(Tensor tensor) const {
 }
 
 std::string Staging::overrun(Tensor tensor) const {
-  const Place& place = places_[tensor];
-  const auto intact = [&](std::size_t from) {
-    return count_filled(memory_ + from, kGuardBytes / 2, 2, kCanary) == kGuardBytes / 2;
-  };
-  if (!intact(place.end())) return fmt::format("it wrote past the end of the {}", name(tensor));
-  // A long overrun reaches the next tensor's front guard too, but is reported first, at its source.
-  if (!intact(place.offset - kGuardBytes)) return fmt::format("it wrote before the start of the {}", name(tensor));
-  return "";
+  const char* where = tensors_[tensor].overrun(memory_);
+  return where != nullptr ? fmt::format("it wrote {} the {}", where, name(tensor)) : "";
 }
 
 std::string Staging::changed_input(Tensor tensor) const {
-  if (signature_.overwrites_inputs || tensor >= kValueTensor) return "";
-  const Place& place = places_[tensor];
-  const std::byte* staged = memory_ + place.offset;
-  bool same = place.format != nullptr || std::memcmp(staged, batch_.targets.data(), place.end() - place.offset) == 0;
-  std::array<double, 2048> original;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  for (std::size_t at = 0; same && at < place.input.size(); at += original.size()) {
-    const auto part = place.input.subspan(at, std::min(original.size(), place.input.size() - at));
-    place.format->store(part, original.data());
-    same = std::memcmp(staged + at * place.item_bytes(), original.data(), part.size() * place.item_bytes()) == 0;
-  }
-  return same ? "" : fmt::format("it changed the {}, and has not declared that it overwrites its inputs", name(tensor));
+  const bool may =
+      signature_.overwrites_inputs || tensor >= kValueTensor || (tensor == kLogits && batch_.layout.in_place);
+  if (may || tensors_[tensor].is_unchanged(memory_)) return "";
+  return fmt::format("it changed the {}, and has not declared that it overwrites its inputs", name(tensor));
 }
 
 std::string Staging::unwritten(Tensor tensor) const {
   if (tensor < kValueTensor) return "";
-  const Place& place = places_[tensor];
-  const auto blanks = [&](std::size_t first, std::size_t count) {
-    return count_filled(memory_ + place.offset + first * place.item_bytes(), count, place.item_bytes(), blank_);
-  };
-  const std::size_t count = blanks(0, place.count);
+  const auto [count, first] = tensors_[tensor].blanks(memory_, blank_);
   if (count == 0) return "";
-  std::size_t first = 0;
-  while (blanks(first, 1) == 0) ++first;
   return fmt::format("{} {} of the {} elements of the {} unwritten, or read them before writing; the first is {}",
-                     kUnwritten, count, place.count, name(tensor), first);
+                     kUnwritten, count, tensors_[tensor].elements(), name(tensor), first);
 }
 
 void Staging::collect(const Reply& reply, Outcome& outcome) const {
@@ -120,8 +86,8 @@ void Staging::collect(const Reply& reply, Outcome& outcome) const {
     return;
   }
   for (const auto inspect : {&Staging::overrun, &Staging::changed_input, &Staging::unwritten}) {
-    for (const Tensor tensor : {kLogits, kSecond, kUpstream, kValueTensor, kGradientTensor}) {
-      outcome.detail = places_[tensor].count > 0 ? (this->*inspect)(tensor) : "";
+    for (const Tensor tensor : {kLogits, kSecond, kUpstream, kWeight, kValueTensor, kGradientTensor}) {
+      outcome.detail = tensors_[tensor].exists() ? (this->*inspect)(tensor) : "";
       if (outcome.detail.empty()) continue;
       outcome.ending = Ending::corrupted;
       outcome.output = tensor == kGradientTensor || tensor == kUpstream ? kGradient : kValue;
@@ -129,11 +95,8 @@ void Staging::collect(const Reply& reply, Outcome& outcome) const {
     }
   }
   outcome.ending = Ending::returned;
-  for (const Output output : kOutputs) {
-    const Place& place = places_[output == kValue ? kValueTensor : kGradientTensor];
-    outcome.outputs[output].resize(place.count);
-    if (place.count > 0) place.format->load(memory_ + place.offset, outcome.outputs[output]);
-  }
+  tensors_[kValueTensor].read(memory_, outcome.outputs[kValue]);
+  tensors_[kGradientTensor].read(memory_, outcome.outputs[kGradient]);
 }
 
 }  // namespace ulpgate::runner

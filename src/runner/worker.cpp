@@ -54,7 +54,9 @@ void Worker::call(const Signature& signature, const Batch& batch, double seconds
   }
   // The first launch may have the driver compile the kernels for this GPU. It keeps them for later processes.
   if (on_gpu_ && !std::exchange(has_called_, true)) seconds = std::max(seconds, kOpeningSeconds);
-  const Staging staging(memory_->data(), signature, batch, blank);
+  Staging staging(signature, batch);
+  staging.write(*memory_, blank);
+  seconds *= std::max(1.0, static_cast<double>(batch.logits.size() * batch.layout.tiles) / kMaxBatchLogits / 8);
   const Answer answer = process_->ask(encode(staging.request()), seconds * slowdown_);
   const std::optional<Reply> reply = answer.kind == Answer::answered ? decode<Reply>(answer.text) : std::nullopt;
   if (reply && reply->fatal) process_.reset();
@@ -69,6 +71,7 @@ void Worker::run(const Signature& signature, const Batch& batch, Kernel::Patienc
   const double brief = std::min(launch_.timeout, launch_.interpreted || on_gpu_ ? 1 : 0.2);
   const double seconds = patience == Kernel::Patience::brief ? brief : launch_.timeout;
   call_with_blanks(outcome, [&](std::uint16_t blank) { call(signature, batch, seconds, blank, outcome); });
+  memory_->trim();
 }
 
 }  // namespace ulpgate::runner

@@ -20,6 +20,7 @@ struct Launch {
   std::optional<std::pair<int, int>> attached;
   std::string unavailable;   ///< why there is nothing to start
   bool interpreted = false;  ///< slow to start and large, so there is only ever one
+  bool is_users = true;      ///< and not one of the catalogue
   bool show_output = false;
   double timeout = 10;  ///< seconds for one call
 };

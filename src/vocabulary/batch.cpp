@@ -19,12 +19,19 @@ void Batch::round() {
   for (auto* array : {&logits, &second, &upstream}) format->round(*array);
 }
 
+void Batch::mend_for_options() {
+  for (std::int64_t& target : targets) {
+    if ((target < 0 || static_cast<std::size_t>(target) >= classes) && !options.ignores(target)) target = 0;
+  }
+  if (options.reduces()) std::ranges::fill(upstream, double{upstream[0]});
+}
+
 Batch Batch::slice(std::size_t first_row, std::size_t count) const {
   const auto cut = [&]<class T>(const std::vector<T>& array) {
     const auto part = row_of(array, rows, first_row);
     return std::vector<T>(part.data(), part.data() + count * part.size());
   };
-  return {op, format, count, classes, cut(logits), cut(second), cut(targets), cut(upstream)};
+  return {op, format, count, classes, cut(logits), cut(second), cut(targets), cut(upstream), options, layout};
 }
 
 void Batch::validate() const {
@@ -37,7 +44,7 @@ void Batch::validate() const {
   require("target", targets.size(), op->second == Second::target ? rows : 0);
   require("upstream", upstream.size(), rows * values_per_row());
   for (const std::int64_t target : targets) {
-    if (target < 0 || static_cast<std::size_t>(target) >= classes) {
+    if ((target < 0 || static_cast<std::size_t>(target) >= classes) && !options.ignores(target)) {
       throw InputError(fmt::format("target {} is out of range: {} classes are 0 to {}", target, classes, classes - 1));
     }
   }
@@ -50,20 +57,54 @@ void Batch::validate() const {
   for (const double x : upstream) {
     if (!std::isfinite(x)) throw InputError(fmt::format("the upstream gradient must be finite in {}", format->name));
   }
+  options.validate();
+  for (const Option option : (options.present() - options_of(*op)).members())
+    throw InputError(fmt::format("{} has no {}", op->name, info(option).name));
+  if (options.has(Option::weight)) require("weight", options.weight.size(), classes);
 }
 
-Batch Signature::blank_batch(std::size_t rows, std::size_t classes) const {
-  Batch batch;
+bool Signature::takes(const Layout& layout) const {
+  const auto takes_view = [&](View view) {
+    return view == View::packed || abilities.has(Ability::any_strides) ||
+           (view == View::offset && abilities.has(Ability::any_alignment));
+  };
+  // What is written over must be the kernel's own.
+  const bool aliased =
+      overwrites_inputs && std::count(layout.views.begin(), layout.views.end() - 1, View::expanded) != 0;
+  return layout.axes == axes && std::ranges::all_of(layout.views, takes_view) && !aliased &&
+         (!layout.in_place || (abilities.has(Ability::in_place) && layout.views[0] == View::packed)) &&
+         (!layout.backward_twice || abilities.has(Ability::backward_twice));
+}
+
+void Signature::stamp(Batch& batch) const {
   batch.op = op;
   batch.format = format;
-  batch.resize(rows, classes);
+  batch.options = options;
+  batch.layout = {axes};
+}
+
+void Signature::conform(Batch& batch) const {
+  if (batch.options != options) {
+    for (const Option option : ((batch.options.present() | options.present()) - varied).members())
+      batch.options.copy(option, options);
+    if (!reductions.has(batch.options.reduction())) batch.options.copy(Option::reduction, options);
+    if (varied.has(Option::weight)) format->round(batch.options.weight);
+  }
+  if (!takes(batch.layout)) batch.layout = {axes};
+  batch.mend_for_options();
+}
+
+Batch Signature::blank_batch(std::size_t rows, std::size_t width) const {
+  Batch batch;
+  stamp(batch);
+  batch.resize(rows, width);
   std::ranges::fill(batch.upstream, 1);
   return batch;
 }
 
 std::size_t Signature::output_size(Output output, const Batch& batch) const {
   if (output == kGradient) return has(kGradient) ? batch.logits.size() : 0;
-  return reduction == Reduction::none ? batch.rows * batch.values_per_row() : 1;
+  return batch.options.reduces() ? 1 : batch.rows * batch.values_per_row();
 }
 
 }  // namespace ulpgate

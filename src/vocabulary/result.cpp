@@ -22,6 +22,14 @@ double Histogram::percentile(double share) const {
   return kInfinity;
 }
 
+void Impact::merge(const Impact& other) {
+  rows += other.rows;
+  rows_past_cliff += other.rows_past_cliff;
+  gradient += other.gradient;
+  gradient_lost += other.gradient_lost;
+  std::ranges::transform(margins, other.margins, margins.begin(), std::plus{});
+}
+
 std::string Result::unchecked() const {
   if (!unavailable.empty()) return unavailable;
   if (!cut_short.empty()) return cut_short;
@@ -51,6 +59,7 @@ void Result::merge(const Result& other) {
   logits_unsupported += other.logits_unsupported;
   logits_outside_rule += other.logits_outside_rule;
   repeatable = repeatable && other.repeatable;
+  if (other.impact) (impact ? *impact : impact.emplace()).merge(*other.impact);
   timings.seconds += other.timings.seconds;
   timings.mpfr_logits += other.timings.mpfr_logits;
 
@@ -66,6 +75,11 @@ void Result::merge(const Result& other) {
 
   findings.insert(findings.end(), other.findings.begin(), other.findings.end());
   std::ranges::stable_sort(findings, {}, [](const Finding& f) { return std::tuple(f.kind, f.output, f.rank); });
+  for (std::size_t k = findings.size(); k-- > 1;) {
+    Finding& before = findings[k - 1];
+    if (before.kind != findings[k].kind || before.output != findings[k].output) continue;
+    for (const auto& [region, worst] : findings[k].reach) before.reach[region] = std::max(before.reach[region], worst);
+  }
   const auto repeated = std::ranges::unique(findings, {}, [](const Finding& f) { return std::pair(f.kind, f.output); });
   findings.erase(repeated.begin(), repeated.end());
 

@@ -65,8 +65,8 @@ TEST(Judge, PassesTheRoundedExactAnswerAlsoWhenFlushed) {
     const Format& format = *signature.format;
     for (const properties::Family& family : properties::kFamilies) {
       Batch batch{signature.op, &format};
-      properties::expand({&family, 12, 1 + random.below(40), random.bits(), 4, random.pick({1.0, 1024.0})},
-                         Reduction::none, batch);
+      properties::expand({&family, 12, 1 + random.below(40), random.bits(), 4, random.pick({1.0, 1024.0})}, signature,
+                         batch);
       const oracles::Recording exact = references(signature, batch);
       for (const bool flushed : {false, &format != &kFp16}) {
         Outputs outputs;
@@ -150,7 +150,7 @@ TEST(Rule, WantsAMaskedLogProbabilityFarBelowZero) {
 
 TEST(Rule, JudgesAMeanAsOneNumber) {
   Signature signature = Signature::plain(op_named("cross_entropy"), kFp32);
-  signature.reduction = Reduction::mean;
+  signature.options.parse(Option::reduction, "mean");
   const Batch batch = signature.blank_batch(4, 2);
   const std::vector<double> gradient{-0.125, 0.125, -0.125, 0.125, -0.125, 0.125, -0.125, 0.125};
   using std::numbers::ln2;

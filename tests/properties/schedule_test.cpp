@@ -69,7 +69,7 @@ TEST(Families, MakeValidCallsWhoseLabelsSumToOne) {
   for (const Signature& signature : testing::all_signatures()) {
     for (const Family& family : kFamilies) {
       Batch batch{signature.op, signature.format};
-      expand({&family, 40, 1 + random.below(20), random.bits(), 4, 1024}, Reduction::none, batch);
+      expand({&family, 40, 1 + random.below(20), random.bits(), 4, 1024}, signature, batch);
       ASSERT_NO_THROW(batch.validate()) << family.name;
       for (std::size_t r = 0; r < batch.rows && signature.op->second == Second::labels; ++r) {
         const auto labels = row_of(batch.second, batch.rows, r);

@@ -14,14 +14,14 @@ inline bool full_effort() { return std::getenv("ULPGATE_FULL") != nullptr; }  //
 inline Batch hostile_batch(const Signature& signature, properties::Random& random, std::size_t rows,
                            std::size_t classes) {
   using properties::kFamilies;
-  Batch batch{signature.op, signature.format};
+  Batch batch;
   const properties::Recipe recipe{&kFamilies[random.below(kFamilies.size())],
                                   rows,
                                   classes,
                                   random.bits(),
                                   random.pick({0.1, 1.0, 4.0, 30.0, 300.0}),
                                   random.pick({1.0, 1024.0, 0x1p-10})};
-  expand(recipe, Reduction::none, batch);
+  expand(recipe, signature, batch);
   if (!random.one_in(4)) return batch;
   const Format& format = *signature.format;
   const auto wild = [&] { return random.sign() * random.log_uniform(format.ulp(0), format.largest() / 2); };

@@ -1,5 +1,5 @@
 // What ulpgate.exact() runs. It writes a line that names the format, the second argument and the value's shape, and
-// then each row's value and gradient as doubles.
+// then each row's value and gradient as doubles. Under a reduction each row's value is the total.
 #include <fmt/format.h>
 
 #include "oracles/answers.hpp"
@@ -16,21 +16,25 @@ ExitStatus exact(const Arguments& arguments) {
   if ((op.second == Second::none) != arguments.targets.empty()) {
     throw InputError(fmt::format("{} takes {} beside the logits", op.name, second));
   }
-  const inputs::SavedLogits saved(arguments.inputs, arguments.targets);
+  inputs::SavedLogits saved(arguments.inputs, arguments.targets, arguments.options, arguments.launch.opening.classes);
+  if (arguments.options.reduces()) saved.take_as_one_batch();
   saved.require_fit(op);
   std::optional<inputs::NpyArray> upstream;
   if (arguments.upstream) saved.require_value_shape(op, upstream.emplace(*arguments.upstream));
 
   const Publisher publisher(arguments);
-  Batch batch{&op, arguments.formats.front()};
+  Batch batch{.op = &op, .format = arguments.formats.front(), .options = arguments.options};
+  batch.format->round(batch.options.weight);
   publisher.text(
       fmt::format("{} {} {}\n", batch.format->name, second, op.shape == Shape::per_class ? "per_class" : "per_row"));
   for (std::uint64_t number = 0, values = 0; number < saved.size(); ++number, values += batch.upstream.size()) {
     saved.fill(number, batch);
     if (upstream) upstream->read(values, batch.upstream);
+    batch.mend_for_options();
     batch.round();
     batch.validate();
-    const Outputs answers = oracles::rounded_answers(batch, *batch.format);
+    Outputs answers = oracles::rounded_answers(batch, *batch.format);
+    answers[kValue].resize(batch.upstream.size(), double{answers[kValue][0]});
     std::string bytes;
     for (std::size_t r = 0; r < batch.rows; ++r) {
       for (const Output output : kOutputs) {

@@ -40,6 +40,7 @@ Batch typed_batch(const Arguments& arguments) {
     batch.upstream.resize(batch.values_per_row());
     batch.upstream[op.shape == Shape::per_class ? top : 0] = 1;
   }
+  batch.options = arguments.options;
   batch.validate();
   return batch;
 }
@@ -53,12 +54,16 @@ ExitStatus explain(const Arguments& typed) {
     throw InputError("explain needs one --op and one --dtype");
   arguments.launch.show_output = true;
   const Publisher publisher(arguments);
-  const Batch batch = typed_batch(arguments);
+  Batch batch = typed_batch(arguments);
+  if (const std::size_t classes = arguments.launch.opening.classes; classes != 0 && classes != batch.classes)
+    throw InputError(fmt::format("there are {} logits for {} classes", batch.classes, classes));
 
   const auto implementation = std::move(load_implementations(arguments).front());
   Result subject = subject_of(*implementation, arguments, *batch.op, *batch.format);
   Explanation explanation{.batch = batch};
   if (subject.signature && subject.unavailable.empty()) {
+    subject.signature->stamp(batch);
+    batch.validate();
     explanation = properties::explain(*implementation->kernel(*subject.signature), batch, arguments.criteria, 1);
     subject.merge(explanation.result);
   }

@@ -97,18 +97,21 @@ ExitStatus fuzz(const Arguments& arguments) {
 
   Publisher publisher(arguments);
   const auto implementation = std::move(load_implementations(arguments).front());
-  require_declared_op(*implementation);
   Result result = subject_of(*implementation, arguments, *arguments.ops.front(), *arguments.formats.front());
+  require_declared_op(*implementation, {&result, 1});
   if (result.signature && result.unavailable.empty()) {
+    if (result.signature->classes > arguments.fuzzing.max_classes)
+      throw InputError("--max-classes is below its only width");
     make_folder(corpus);
     for (const fs::path& place : {corpus, corpus.parent_path()}) require_writable(place / "entry");
     result.plan.seed = arguments.seed.value_or(std::random_device()());
     // A job has no patience for a driver that compiles on the first launch.
     if (implementation->offer().on_gpu())
-      implementation->kernel(*result.signature)->run(result.signature->blank_batch(1, 2));
+      implementation->kernel(*result.signature)
+          ->run(result.signature->blank_batch(1, std::max<std::size_t>(result.signature->classes, 1)));
     stop_on_signals();
     const int jobs = arguments.fuzzing.jobs.value_or(implementation->offer().on_gpu() ? 1 : arguments.threads);
-    Campaign campaign(arguments, jobs, result.plan.seed, !implementation->interpreted());
+    Campaign campaign(arguments, *result.signature, jobs, result.plan.seed, !implementation->interpreted());
     const double seconds = wait_for_the_end(campaign, arguments, reports::subject_of(result));
     if (interrupted) std::fputs("Confirming what was found. Ctrl-C again quits at once.\n", stderr);
     result.cut_short = campaign.stop();

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "properties/confirm.hpp"
 #include "reports/json.hpp"
 #include "reports/wording.hpp"
 #include "src/cli/commands.hpp"
 #include "src/cli/files.hpp"
 #include "src/cli/subjects.hpp"
+#include "src/runner/catalogue.hpp"
 
 namespace ulpgate::cli {
 namespace {
@@ -56,15 +56,16 @@ ExitStatus replay(const Arguments& typed) {
     if (std::ranges::count(arguments.formats, witness.batch.format) == 0)
       arguments.formats.push_back(witness.batch.format);
   }
+  runner::Opening& opening = arguments.launch.opening;
+  const Batch& first = witnesses.front().batch;
+  if (opening.axes == Axes() && runner::locate(typed.implementations.front(), {}).interpreted)
+    opening.axes = first.layout.axes;
+  opening.likely_classes = first.classes;
   const auto implementation = std::move(load_implementations(arguments).front());
   for (const auto& [batch, label] : witnesses) {
     Result result = subject_of(*implementation, arguments, *batch.op, *batch.format);
     result.plan.file = label;
-    if (result.signature && result.unavailable.empty()) {
-      result.merge(properties::explain(*implementation->kernel(*result.signature), batch, arguments.criteria,
-                                       properties::kReplays)
-                       .result);
-    }
+    replay_into(result, *implementation, arguments, batch);
     publisher.add(std::move(result));
   }
   return publisher.finish();

@@ -11,7 +11,10 @@ ExitStatus report(const Arguments& arguments) {
   for (const std::string& file : arguments.files) {
     for (Result& result : parse_file(file, reports::parse_results)) stored.push_back({std::move(result), file});
   }
-  for (Result& result : reports::merge_shards(stored)) publisher.add(std::move(result));
+  for (Result& result : reports::merge_shards(stored)) {
+    if (arguments.adam_eps > 0) result.plan.adam_eps = arguments.adam_eps;
+    publisher.add(std::move(result));
+  }
   return publisher.finish();
 }
 

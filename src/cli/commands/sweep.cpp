@@ -99,8 +99,8 @@ ExitStatus sweep(const Arguments& arguments) {
   const properties::Sweep refuses_a_wide_format(Signature::plain(op, format));
   Publisher publisher(arguments);
   const auto implementation = std::move(load_implementations(arguments).front());
-  require_declared_op(*implementation);
-  const Result subject = subject_of(*implementation, arguments, op, format);
+  Result subject = subject_of(*implementation, arguments, op, format);
+  require_declared_op(*implementation, {&subject, 1});
   if (!subject.signature || !subject.unavailable.empty()) {
     publisher.add(subject);
     return publisher.finish();

@@ -13,7 +13,16 @@ namespace {
 using ulpgate::Row;
 using ulpgate::fixed::Real;
 using ulpgate::fixed::detail::sum;
-using ulpgate::fixed::detail::write_zero_sum;
+
+/// Writes entry(k) to every class but `pivot`, which gets minus their sum.
+template <class T, class Entry>
+void write_zero_sum(std::span<T> gradient, std::size_t pivot, const Entry& entry) {
+  gradient[pivot] = static_cast<T>(0 - sum(0, gradient.size(), [&](std::size_t k) {
+                                     const Real<T> value = k == pivot ? 0 : entry(k);
+                                     gradient[k] = static_cast<T>(value);
+                                     return value;
+                                   }));
+}
 
 template <class T>
 Real<T> wide(T x) {

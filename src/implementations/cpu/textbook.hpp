@@ -72,7 +72,27 @@ class Textbook {
     weighted_loss(row, [&](std::size_t k) { return y.softmax(k); }, [&](std::size_t k) { return y.log_softmax(k); });
   }
 
-  static constexpr std::array<std::pair<const char*, Kernel>, 7> kKernels{{
+  static void reverse_kl(const Row<T>& row) {
+    const Parts z(row.logits);
+    const Parts y(row.second);
+    row.value[0] = static_cast<T>(centred_loss(row, z, 1, [&](std::size_t k) { return y.log_softmax(k); }));
+  }
+
+  static void jsd(const Row<T>& row) {
+    const Parts z(row.logits);
+    const Parts y(row.second);
+    const auto log_mixture = [&](std::size_t k) {
+      const Real high = std::max(z.log_softmax(k), y.log_softmax(k));
+      const Real apart = round(std::abs(z.log_softmax(k) - y.log_softmax(k)));
+      return round(high + round(std::log(round((1 + std::exp(-apart)) / 2))));
+    };
+    const Real of_teacher = sum(z.size(), [&](std::size_t k) {
+      return round(fixed::detail::weighted(y.softmax(k), round(y.log_softmax(k) - log_mixture(k))));
+    });
+    row.value[0] = static_cast<T>((of_teacher + centred_loss(row, z, Real{0.5}, log_mixture)) / 2);
+  }
+
+  static constexpr std::array<std::pair<const char*, Kernel>, 9> kKernels{{
       {"softmax", softmax},
       {"log_softmax", log_softmax},
       {"logsumexp", logsumexp},
@@ -80,6 +100,8 @@ class Textbook {
       {"soft_cross_entropy", soft_cross_entropy},
       {"distillation", distillation},
       {"kl_divergence", kl_divergence},
+      {"reverse_kl", reverse_kl},
+      {"jsd", jsd},
   }};
 
  private:
@@ -121,6 +143,19 @@ class Textbook {
   static void write_loss_gradient(const Row<T>& row, const Parts& z, Real mass, Weight weight) {
     write(row.gradient,
           [&](std::size_t k) { return round(round(z.exp_log_softmax(k) * mass) - weight(k)) * wide(row.upstream[0]); });
+  }
+
+  /// Returns sum(q (log q - offset)), and writes `share` of its gradient for a constant offset.
+  template <class Offset>
+  static Real centred_loss(const Row<T>& row, const Parts& z, Real share, Offset offset) {
+    std::vector<Real> terms(z.size());
+    const Real total = sum(z.size(), [&](std::size_t k) {
+      return terms[k] = round(fixed::detail::weighted(z.softmax(k), round(z.log_softmax(k) - offset(k))));
+    });
+    write(row.gradient, [&](std::size_t k) {
+      return round(terms[k] - round(z.softmax(k) * total)) * (share * wide(row.upstream[0]));
+    });
+    return total;
   }
 
   /// sum(weight (offset - log q))

@@ -3,11 +3,11 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from ._arrays import as_file, dtype_name, to_numpy
+from ._arrays import as_file, dtype_name, set_flags, to_numpy
 from ._errors import UsageError
 from ._program import run
 from ._report import Report
@@ -33,15 +33,26 @@ def check(
     device: Any = None,
     isa: str | None = None,
     threads: int | None = None,
+    options: Mapping[str, Any] | None = None,
+    vary: str | Iterable[str] | None = None,
+    axes: str | Iterable[str] | None = None,
+    classes: int | None = None,
+    huge: bool = False,
+    baseline: str | os.PathLike[str] | None = None,
+    update_baseline: bool = False,
+    adam_eps: float | None = None,
+    html: str | os.PathLike[str] | None = None,
+    junit: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Checks an implementation as `ulpgate check` does, in each of the formats `dtype`, or else in all that it takes.
 
     A function is called in this process, so it may be a lambda or a closure, but a hang or a segfault is not survived.
-    `inputs` and `targets` are arrays or paths of .npy files. Raises UsageError where the program would exit with 2.
+    `inputs` and `targets` are arrays or paths. `options` is what --set declares.
+    Raises UsageError where the program would exit with 2.
     """
     with tempfile.TemporaryDirectory() as folder:
         files = {"inputs": inputs, "targets": targets}
-        options = {name: as_file(name, values, folder) for name, values in files.items() if values is not None}
+        paths = {name: as_file(name, values, folder) for name, values in files.items() if values is not None}
         return _report(
             "check",
             implementation,
@@ -57,7 +68,17 @@ def check(
             device=device,
             isa=isa,
             threads=threads,
-            **options,
+            options=options,
+            vary=None if vary is None else _listed(vary, str) or "none",
+            axes=_listed(axes, str),
+            classes=classes,
+            huge=huge or None,
+            baseline=baseline,
+            update_baseline=update_baseline or None,
+            adam_eps=adam_eps,
+            html=html,
+            junit=junit,
+            **paths,
         )
 
 
@@ -88,6 +109,9 @@ def explain(
     reduction: str | None = None,
     device: Any = None,
     isa: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    axes: str | Iterable[str] | None = None,
+    classes: int | None = None,
 ) -> Report:
     """Shows one row's call beside its exact answer, as `ulpgate explain` does."""
     rows = {"logits": logits, "labels": labels, "teacher": teacher, "upstream": upstream}
@@ -103,6 +127,9 @@ def explain(
         reduction=reduction,
         device=device,
         isa=isa,
+        options=options,
+        axes=_listed(axes, str),
+        classes=classes,
         **{name: _typed_row(name, row) for name, row in rows.items() if row is not None},
     )
 
@@ -121,16 +148,16 @@ def _listed(names: Any, name_of: Callable[[Any], str]) -> str | None:
     return ",".join(map(name_of, names if several else [names])) or None
 
 
-def _report(command: str, implementation: Implementation, **options: Any) -> Report:
+def _report(command: str, implementation: Implementation, options: Mapping[str, Any] | None, **given: Any) -> Report:
     if isinstance(implementation, str | os.PathLike):
         function, name = None, os.fspath(implementation)
     else:
         function, name = implementation, getattr(implementation, "__name__", "")
         name = name if name.isidentifier() else "function"
-    flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items() if value is not None]
+    flags = [f"--{option.replace('_', '-')}={value}" for option, value in given.items() if value is not None]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as text:
         stored = Path(folder) / "result.json"
-        complaint = run([command, name, *flags, f"--json={stored}"], text, function)
+        complaint = run([command, name, *flags, *set_flags(options), f"--json={stored}"], text, function)
         if not stored.exists():
             raise RuntimeError(complaint)
         text.seek(0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,17 @@ def to_numpy(what: str, values: Any) -> NDArray[Any]:
     if array.dtype.kind not in "iuf":
         raise UsageError(f"{what} must hold real numbers, not {array.dtype}")
     return array
+
+
+def set_flags(options: Mapping[str, Any] | None) -> list[str]:
+    """The --set flag of each option."""
+
+    def text(name: str, value: Any) -> str:
+        if value is None or isinstance(value, str | bool):
+            return str(value)
+        return ",".join(map(repr, to_numpy(name, value).ravel().tolist()))
+
+    return [f"--set={name}={text(name, value)}" for name, value in (options or {}).items()]
 
 
 def as_file(what: str, values: Any, folder: str) -> str:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import tempfile
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ._arrays import as_file, dtype_name, to_numpy
+from ._arrays import as_file, dtype_name, set_flags, to_numpy
 from ._errors import UsageError
 from ._program import run
 
@@ -31,12 +32,14 @@ def exact(
     teacher: Any = None,
     upstream: Any = None,
     dtype: Any = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Exact:
     """The value and gradient of `op`, each correctly rounded to `dtype`. The classes lie along the last axis.
 
     `second` is the op's target, labels or teacher logits, and may be passed by that name instead. The inputs are first
     rounded to `dtype`, which is by default that of `logits`, or fp64 for a list. bf16 comes in float32 arrays.
     `upstream` is by default 1, and for the softmaxes one-hot at the top class. Rows with no agreed answer give NaN.
+    `options` are those of docs/options.md. Under a reduction the value is one number.
     """
     import numpy as np
 
@@ -50,7 +53,7 @@ def exact(
 
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         # The files are named for the arguments, so that the program's errors name those.
-        arguments = ["exact", f"--op={op}", f"--dtype={dtype_name(dtype)}"]
+        arguments = ["exact", f"--op={op}", f"--dtype={dtype_name(dtype)}", *set_flags(options)]
         flags = {"logits": "inputs", "upstream": "upstream"}
         for name, values in {"logits": numbers, "upstream": upstream, **given}.items():
             if values is not None:
@@ -68,4 +71,6 @@ def exact(
     *rows, classes = numbers.shape
     table = table.reshape(math.prod(rows), -1)
     value = table[:, :-classes].reshape(numbers.shape if value_shape == "per_class" else rows)
+    if (options or {}).get("reduction", "none") != "none":
+        value = value.ravel()[:1].reshape(())
     return Exact(value.copy(), table[:, -classes:].reshape(numbers.shape).copy())

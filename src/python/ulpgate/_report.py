@@ -20,22 +20,27 @@ class Witness:
     logits: NDArray[np.float64]
     second: NDArray[Any] | None  # targets, labels or teacher logits
     upstream: NDArray[np.float64]
+    options: dict[str, Any]
+    layout: dict[str, Any]  # empty if it is plain
 
     @staticmethod
     def _from_json(json: Json) -> Witness:
         import numpy as np
 
-        def array(key: str) -> NDArray[np.float64]:
-            runs = [item if isinstance(item, dict) else {"repeat": 1, "value": item} for item in json[key]]
+        def array(key: str, holder: Json = json) -> NDArray[np.float64]:
+            runs = [item if isinstance(item, dict) else {"repeat": 1, "value": item} for item in holder[key]]
             return np.repeat([float(run["value"]) for run in runs], [run["repeat"] for run in runs])
 
         shape = (json["rows"], json["classes"])
         second = next((array(key).reshape(shape) for key in ("labels", "teacher") if key in json), None)
         upstream = array("upstream")
+        options = json.get("options", {})
         return Witness(
             array("logits").reshape(shape),
             array("target").astype(np.int64) if "target" in json else second,
             upstream if upstream.size == json["rows"] else upstream.reshape(shape),
+            options | ({"weight": array("weight", options)} if "weight" in options else {}),
+            json.get("layout", {}),
         )
 
 

@@ -20,9 +20,18 @@ class Opening:
     reduction: str
     device: str
     isa: str
+    axes: dict[str, int]  # how many axes of rows lie before the classes, and after
+    classes: int  # the only width that it takes, or 0
+    likely_classes: int
     listing: bool
     in_process: bool
     known_ops: list[dict[str, Any]]
+    known_options: list[dict[str, Any]]
+
+    def shape(self, rows: int, classes: int | None) -> tuple[int, ...]:
+        """That of a tensor with the declared axes. All but one of the axes of rows have length 2."""
+        shape = [2] * (self.axes["before"] + self.axes["after"] - 1) + [rows]
+        return (*shape[: self.axes["before"]], *([classes] if classes else []), *shape[self.axes["before"] :])
 
     def op(self, name: str) -> Op:
         return next(op for op in self.all_ops() if op.name == name)
@@ -37,6 +46,4 @@ class Opening:
 
 
 def signature(op: str, dtype: str, **details: Any) -> dict[str, Any]:
-    plain = {"value_dtype": dtype, "gradient_dtype": dtype, "reduction": "none"}
-    flags = dict.fromkeys(("stablemax", "overwrites_inputs", "compiles_each_shape"), False)
-    return {"op": op, "dtype": dtype, **plain, **flags, **details}
+    return {"op": op, "dtype": dtype, "value_dtype": dtype, "gradient_dtype": dtype, "reduction": "none", **details}

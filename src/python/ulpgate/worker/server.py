@@ -1,7 +1,6 @@
 """Answers the program's messages."""
 
 import contextlib
-import mmap
 import warnings
 from typing import Any
 
@@ -28,7 +27,7 @@ def serve(channel: Channel, memory_descriptor: int, function: Any = None) -> Non
             require("numpy")
             from .session import Session
 
-            session = Session(opening, mmap.mmap(memory_descriptor, 0), function)
+            session = Session(opening, memory_descriptor, function)
         except (RefusedError, UnavailableError) as error:
             channel.answer(_obstacle(error))
             return
@@ -41,7 +40,7 @@ def serve(channel: Channel, memory_descriptor: int, function: Any = None) -> Non
                     if "trial" in message:
                         answer = session.tried_offer()
                     else:
-                        session.call(message["signature"], message["rows"], message["classes"], message["offsets"])
+                        session.call(message)
                         answer = _reply(_OK, "")
                 except Unsupported as error:
                     answer = _reply(_UNSUPPORTED, str(error))

@@ -3,8 +3,11 @@
 import mmap
 from typing import Any
 
+from .._errors import Unsupported
 from .channel import Message
-from .errors import RefusedError
+from .errors import RefusedError, shown
+from .frameworks import Call
+from .keywords import from_request
 from .opening import Opening, signature
 from .subject import open_subject
 from .tensor import Tensor
@@ -12,17 +15,17 @@ from .trial import try_out
 
 
 class Session:
-    def __init__(self, opening: Opening, memory: mmap.mmap, function: Any) -> None:
+    def __init__(self, opening: Opening, descriptor: int, function: Any) -> None:
         self._opening = opening
-        self._memory = memory
+        self._descriptor = descriptor
+        self._memory = mmap.mmap(descriptor, 0)
         self._subject = open_subject(opening, function)
-        self._ops = {op.name: op for op in opening.all_ops()}
         self._pairs = [(op, format) for op in self._subject.functions for format in self._subject.formats]
 
     def untried_offer(self) -> Message:
         """What stands if the trial hangs or kills the interpreter, so that the check can find that crash."""
         subject = self._subject
-        details = {} if subject.framework.differentiates else {"gradient_dtype": ""}
+        details = {} if subject.framework.differentiates else {"gradient_dtype": None}
         return {
             "version": subject.version,
             "device": subject.framework.device,
@@ -31,6 +34,8 @@ class Session:
             "signatures": [
                 signature(*pair, reduction=self._opening.reduction or "none", **details) for pair in self._pairs
             ],
+            "framework": type(subject.framework).__module__.rpartition(".")[2],
+            "compiles_each_variant": any(map(subject.framework.is_compiled, subject.functions.values())),
             "untried": True,
             **({"most_rows": subject.framework.most_rows} if subject.framework.most_rows else {}),
         }
@@ -47,23 +52,26 @@ class Session:
     def is_spoilt(self) -> bool:
         return self._subject.framework.is_spoilt()
 
-    def call(self, signature: Message, rows: int, classes: int, offsets: list[int]) -> None:
-        op = self._ops[signature["op"]]
-        matrix = (rows, classes)
-        values = () if signature["reduction"] != "none" else matrix if op.per_class else (rows,)
-        layouts = (
-            (signature["dtype"], matrix),
-            ("int64", (rows,)) if op.second == "target" else (signature["dtype"], matrix),
-            (signature["value_dtype"], values),
-            (signature["value_dtype"], values),
-            (signature["gradient_dtype"], matrix),
-        )
-        logits, second, upstream, *places = (
-            Tensor.in_memory(self._memory, offset, *layout) if offset else None
-            for offset, layout in zip(offsets, layouts, strict=True)
+    def call(self, request: Message) -> None:
+        if request["bytes"] > len(self._memory):
+            self._memory = mmap.mmap(self._descriptor, 0)
+        logits, second, upstream, weight, *places = (
+            Tensor.in_memory(self._memory, placement) if placement["offset"] else None
+            for placement in request["tensors"]
         )
         inputs = [tensor for tensor in (logits, second) if tensor]
-        outputs = self._subject.framework.call(self._subject.functions[op.name], inputs, upstream)
+        options = from_request(request["options"]) | ({"weight": weight} if weight else {})
+        subject, op = self._subject, request["op"]
+        call = Call(
+            subject.functions[op], inputs, upstream, subject.keywords[op].for_call(options), request["backward_twice"]
+        )
+        try:
+            outputs = subject.framework.call(call)
+        except Exception as error:
+            # To refuse a view aloud is no fault. What else may have gone wrong shows in the plain calls too.
+            if request["plain"] or subject.framework.is_spoilt():
+                raise
+            raise Unsupported(shown(error, frames=0).partition("\n")[0][:200]) from error
         for output, place in zip(outputs, places, strict=True):
             if place:
                 _deliver(output, place)

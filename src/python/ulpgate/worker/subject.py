@@ -1,16 +1,17 @@
 """The code under test: a function for each op, and the framework that calls them."""
 
 import importlib
-import inspect
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from .detection import framework_of
 from .errors import RefusedError, UnavailableError, shown
 from .frameworks import Framework, framework_named
+from .keywords import Keywords, parameters_of
 from .loading import load
 from .opening import Opening
 from .vendors import FORMATS, VENDORS, Vendor
@@ -23,6 +24,8 @@ _DROP_INS = {
     "soft_cross_entropy": "cross_entropy",
     "distillation": "distillation",
     "kl_divergence": "kl_divergence",
+    "reverse_kl": "reverse_kl",
+    "jsd": "jsd",
 }
 
 
@@ -30,6 +33,7 @@ _DROP_INS = {
 class Subject:
     framework: Framework
     functions: dict[str, Callable[..., Any]]
+    keywords: dict[str, Keywords]
     formats: tuple[str, ...]
     version: str
     is_users: bool = True
@@ -63,8 +67,10 @@ def open_subject(opening: Opening, function: Any = None) -> Subject:
         function = framework.prepare(function)
     except Exception as error:
         raise RefusedError(f"it is a class that needs arguments, so name an instance:\n{shown(error)}") from error
-    _require_arguments(function, opening)
-    return Subject(framework, {opening.ops[0]: function}, FORMATS, framework.version)
+    op = opening.op(opening.ops[0])
+    keywords = Keywords(function, op, opening)
+    _require_arguments(function, keywords, opening)
+    return Subject(framework, {op.name: function}, {op.name: keywords}, FORMATS, framework.version)
 
 
 def _open_vendor(vendor: Vendor, opening: Opening) -> Subject:
@@ -79,7 +85,12 @@ def _open_vendor(vendor: Vendor, opening: Opening) -> Subject:
     except ImportError as error:
         raise UnavailableError(f"it cannot be imported: {error}") from error
     choices = vendor.instruction_sets.on_this_machine() if framework.device == "cpu" else []
-    return Subject(framework, functions, vendor.formats, version, False, choices)
+    keywords = {op: Keywords(function, opening.op(op), opening) for op, function in functions.items()}
+    if opening.axes != {"before": 1, "after": 0}:
+        if not vendor.axis_keyword:
+            raise RefusedError("it is called on [rows, classes] alone. For other axes, name a function of your own.")
+        functions = {op: partial(f, **{vendor.axis_keyword: opening.axes["before"]}) for op, f in functions.items()}
+    return Subject(framework, functions, keywords, vendor.formats, version, False, choices)
 
 
 def _framework_for_triton(device: str) -> Framework:
@@ -92,15 +103,14 @@ def _framework_for_triton(device: str) -> Framework:
     return framework_named("torch", device)
 
 
-def _require_arguments(function: Callable[..., Any], opening: Opening) -> None:
-    try:
-        parameters = inspect.signature(getattr(function, "forward", function))
-    except (TypeError, ValueError):
-        return  # a built-in, whose first call will tell
+def _require_arguments(function: Callable[..., Any], keywords: Keywords, opening: Opening) -> None:
+    parameters = parameters_of(function)
+    if parameters is None:
+        return  # its first call will tell
 
     def takes(count: int) -> bool:
         try:
-            parameters.bind(*range(count))
+            parameters.bind(*range(count), **keywords.required)
         except TypeError:
             return False
         return True

@@ -1,6 +1,5 @@
 """Tensors as bits, which cross between shared memory and any framework without rounding."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,7 @@ from .errors import RefusedError
 LONG_NAMES = {"fp64": "float64", "fp32": "float32", "bf16": "bfloat16", "fp16": "float16", "int64": "int64"}
 # NumPy has no bf16 of its own.
 _STORAGE = {**LONG_NAMES, "bf16": "int16"}
+_FORMAT_OF_CODE = {1: "fp64", 2: "fp32", 3: "bf16", 4: "fp16", 64: "int64"}  # as in plugin.h
 
 
 def format_named(long_name: str) -> str:
@@ -28,8 +28,11 @@ class Tensor:
     bits: NDArray[Any]
 
     @staticmethod
-    def in_memory(memory: Any, offset: int, format: str, shape: tuple[int, ...]) -> "Tensor":
-        return Tensor(format, np.frombuffer(memory, _STORAGE[format], math.prod(shape), offset).reshape(shape))
+    def in_memory(memory: Any, placement: dict[str, Any]) -> "Tensor":
+        format, rank = _FORMAT_OF_CODE[placement["format"]], placement["rank"]
+        storage = np.dtype(_STORAGE[format])
+        strides = [stride * storage.itemsize for stride in placement["strides"][:rank]]
+        return Tensor(format, np.ndarray(placement["shape"][:rank], storage, memory, placement["offset"], strides))
 
     @staticmethod
     def holding(numbers: Any, format: str) -> "Tensor":

@@ -1,17 +1,29 @@
-"""Learns from a few mild calls which formats a function takes and what it returns."""
+"""Learns from a few mild calls which formats and options a function takes, and what it returns."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._errors import Unsupported
 from .errors import RefusedError, UnavailableError, shown
+from .frameworks import Call
+from .keywords import REDUCTIONS
 from .opening import Op, Opening, signature
 from .subject import Subject
 from .tensor import Tensor
 
 # A kernel may insist on aligned widths or whole blocks of rows. No shape is square, so a transposed result shows.
 _SHAPES = ((3, 5), (8, 128), (64, 4096))
+_MILD_OPTIONS = {
+    "ignore_index": -1,
+    "label_smoothing": 0.1,
+    "temperature": 2.0,
+    "temperature_squared": True,
+    "softcap": 30.0,
+    "z_loss": 1e-4,
+    "beta": 0.3,
+}
 _AS_WIDE = {
     "fp64": {"fp64"},
     "fp32": {"fp64", "fp32"},
@@ -23,9 +35,10 @@ _AS_WIDE = {
 def try_out(subject: Subject, opening: Opening, pairs: list[tuple[str, str]]) -> dict[str, Any]:
     """The signatures of the ops and formats that work, and remarks on those that do not."""
     signatures, remarks, failures = [], [], []
+    known: dict[str, Any] = {}
     for name, format in pairs:
         try:
-            signatures.append(_signature(subject, opening, opening.op(name), format))
+            signatures.append(_signature(subject, opening, opening.op(name), format, known))
         except UnavailableError as error:
             remarks.append(f"{name} {format}: {error}")
         except (Exception, SystemExit) as error:
@@ -40,55 +53,117 @@ def try_out(subject: Subject, opening: Opening, pairs: list[tuple[str, str]]) ->
     return {"signatures": signatures, "remarks": remarks}
 
 
-def _mild_inputs(second: str, format: str, rows: int, classes: int) -> list[Tensor]:
-    places = np.arange(rows * classes).reshape(rows, classes)
-    targets = np.arange(rows) * 3 % classes
+def _mild_inputs(opening: Opening, second: str, format: str, rows: int, classes: int) -> list[Tensor]:
+    places = np.arange(math.prod(opening.shape(rows, classes))).reshape(*opening.shape(rows, None), classes)
+    targets = places[..., 0] // classes * 3 % classes
+
+    def laid_out(numbers: Any) -> Tensor:
+        return Tensor.holding(np.ascontiguousarray(np.moveaxis(numbers, -1, opening.axes["before"])), format)
+
     seconds = {
         "target": lambda: Tensor.holding(targets, "int64"),
-        "labels": lambda: Tensor.holding(
-            (np.arange(classes) == targets[:, None]) / 2 + (places % classes == 1) / 2, format
+        "labels": lambda: laid_out(
+            (np.arange(classes) == targets[..., None]) / 2 + (places % classes == 1 % classes) / 2
         ),
-        "teacher": lambda: Tensor.holding((places * 5 % 13 - 6) / 4, format),
+        "teacher": lambda: laid_out((places * 5 % 13 - 6) / 4),
     }
-    return [Tensor.holding((places * 7 % 11 - 4) / 4, format), *([seconds[second]()] if second else [])]
+    return [laid_out((places * 7 % 11 - 4) / 4), *([seconds[second]()] if second else [])]
 
 
-def _first_result(subject: Subject, op: Op, format: str) -> tuple[list[Tensor], Tensor, Tensor | None]:
-    """The inputs after the first call that returns, with its outputs. Raises what the first call raised."""
-    errors: list[Exception] = []
-    for shape in _SHAPES:
-        inputs = _mild_inputs(op.second, format, *shape)
+def _shapes(opening: Opening) -> list[tuple[int, int]]:
+    if opening.classes:
+        return [(rows + (rows == opening.classes), opening.classes) for rows, _ in _SHAPES[:2]]
+    return [*_SHAPES, *[(3 + (opening.likely_classes == 3), opening.likely_classes)] * (opening.likely_classes > 0)]
+
+
+class _MildCalls:
+    """Calls on the first shape that the function takes."""
+
+    def __init__(self, subject: Subject, opening: Opening, op: Op, format: str) -> None:
+        """Raises what the first call raised, if none returns."""
+        self._subject, self._opening, self._op, self._format = subject, opening, op, format
+        errors: list[Exception] = []
+        for self.rows, self.classes in _shapes(opening):
+            try:
+                self.inputs, self.value, self.gradient = self._call({})
+                return
+            except Exception as error:
+                errors.append(error)
+        if all(isinstance(error, Unsupported) for error in errors):
+            raise UnavailableError(f"it declines every shape that was tried: {errors[0]}")
+        raise next(error for error in errors if not isinstance(error, Unsupported))
+
+    def fresh_inputs(self) -> list[Tensor]:
+        return _mild_inputs(self._opening, self._op.second, self._format, self.rows, self.classes)
+
+    def takes(self, name: str, setting: Any = None) -> bool:
+        """A parameter of that name may mean something else, and then fails or changes the result's form."""
+        if name != "reduction":
+            setting = Tensor.holding(np.ones(self.classes), self._format) if name == "weight" else _MILD_OPTIONS[name]
         try:
-            return inputs, *subject.framework.call(subject.functions[op.name], inputs, None)
-        except Exception as error:
-            errors.append(error)
-    if all(isinstance(error, Unsupported) for error in errors):
-        raise UnavailableError(f"it declines every shape that was tried: {errors[0]}")
-    raise next(error for error in errors if not isinstance(error, Unsupported))
+            _, value, _ = self._call({name: setting})
+        except (Exception, SystemExit):
+            return False
+        rows = math.prod(self._opening.shape(self.rows, None))
+        size = self.value.bits.size if name != "reduction" else rows if setting == "none" else 1
+        return (value.format, value.bits.size) == (self.value.format, size)
+
+    def _call(self, options: dict[str, Any]) -> tuple[list[Tensor], Tensor, Tensor | None]:
+        inputs, name = self.fresh_inputs(), self._op.name
+        options = {**self._subject.keywords[name].required, **options}
+        return inputs, *self._subject.framework.call(Call(self._subject.functions[name], inputs, None, options))
 
 
-def _signature(subject: Subject, opening: Opening, op: Op, format: str) -> dict[str, Any]:
+def _options(subject: Subject, op: Op, calls: _MildCalls) -> dict[str, Any]:
+    keywords = subject.keywords[op.name]
+    # A vendor's are known to be right, and each call of a compiled function takes seconds.
+    trusted = not subject.is_users or subject.framework.is_compiled(subject.functions[op.name])
+    usual = [name for name in REDUCTIONS if name != "batchmean" or op.second == "teacher"]
+    reductions = [
+        x
+        for x in REDUCTIONS
+        if "reduction" in keywords.names and (x in usual if trusted else calls.takes("reduction", x))
+    ]
+    names = [x for x in keywords.names if (reductions if x == "reduction" else trusted or calls.takes(x))]
+    defaults = {name: value for name, value in keywords.defaults.items() if name != "reduction"}
+    keywords.names = names
+    return {"options": defaults, "accepts": names, "varied": names, "reductions": reductions}
+
+
+def _signature(subject: Subject, opening: Opening, op: Op, format: str, known: dict[str, Any]) -> dict[str, Any]:
+    """`known` keeps what was found of each op's options, for its other formats."""
     subject.framework.require_format(format)
-    inputs, value, gradient = _first_result(subject, op, format)
-    rows, classes = inputs[0].bits.shape
-    reduction = _reduction(opening, op, value.bits.shape, rows, classes)
-    if value.format not in _AS_WIDE[format]:
-        raise UnavailableError(f"it returns {value.format}, which cannot hold {format}'s numbers")
-    before = _mild_inputs(op.second, format, rows, classes)
+    calls = _MildCalls(subject, opening, op, format)
+    if calls.value.format not in _AS_WIDE[format]:
+        raise UnavailableError(f"it returns {calls.value.format}, which cannot hold {format}'s numbers")
+    if op.name not in known:
+        known[op.name] = _options(subject, op, calls)
+    # One that it accepts is passed, whatever the default. A vendor's is the program's to refuse.
+    asked = "" if "reduction" in known[op.name]["accepts"] or not subject.is_users else opening.reduction
+    default = subject.keywords[op.name].defaults.get("reduction", "mean")
+    changed = (a.bits.tobytes() != b.bits.tobytes() for a, b in zip(calls.inputs, calls.fresh_inputs(), strict=True))
     return signature(
         op.name,
         format,
-        value_dtype=value.format,
-        gradient_dtype=gradient.format if gradient else "",
-        reduction=reduction,
+        value_dtype=calls.value.format,
+        gradient_dtype=calls.gradient.format if calls.gradient else None,
+        reduction=_reduction(opening, op, calls, asked, default),
+        layouts=[x for x in subject.framework.layouts if calls.gradient or x != "backward_twice"],
         compiles_each_shape=subject.framework.compiles_each_shape,
-        overwrites_inputs=any(a.bits.tobytes() != b.bits.tobytes() for a, b in zip(inputs, before, strict=True)),
+        overwrites_inputs=any(changed),
+        **known[op.name],
     )
 
 
-def _reduction(opening: Opening, op: Op, shape: tuple[int, ...], rows: int, classes: int) -> str:
-    per_class, per_row, scalar = shape == (rows, classes), shape in ((rows,), (rows, 1)), shape in ((), (1,), (1, 1))
-    returns = f"for logits of shape {(rows, classes)} it returns shape {shape}"
+def _reduction(opening: Opening, op: Op, calls: _MildCalls, asked: str, of_one_number: str) -> str:
+    shape, matrix, rows = (
+        calls.value.bits.shape,
+        opening.shape(calls.rows, calls.classes),
+        opening.shape(calls.rows, None),
+    )
+    per_row = shape in (rows, opening.shape(calls.rows, 1), (math.prod(rows),))
+    per_class, scalar = shape == matrix, math.prod(shape) == 1
+    returns = f"for logits of shape {matrix} it returns shape {shape}"
     if not (per_class if op.per_class else per_row or scalar):
         fitting = [
             other.name
@@ -101,7 +176,7 @@ def _reduction(opening: Opening, op: Op, shape: tuple[int, ...], rows: int, clas
             f"{returns}, and {op.name} has {needs}."
             + (f" Is it {opening.option('op', *fitting)}?" if fitting else advice)
         )
-    reduction = opening.reduction or ("mean" if scalar else "none")
+    reduction = asked or (of_one_number if scalar else "none")
     if (reduction == "none") == scalar:
         raise RefusedError(f"{returns}, which does not fit {opening.option('reduction', reduction)}")
     return reduction
@@ -112,7 +187,7 @@ def _other_second_argument(subject: Subject, opening: Opening, op: Op, format: s
 
     def runs(inputs: list[Tensor]) -> bool:
         try:
-            subject.framework.call(subject.functions[op.name], inputs, None)
+            subject.framework.call(Call(subject.functions[op.name], inputs))
         except (Exception, SystemExit):
             return False
         return True
@@ -122,7 +197,10 @@ def _other_second_argument(subject: Subject, opening: Opening, op: Op, format: s
     ]
     if not op.second:
         return ""
-    if not runs(_mild_inputs(others[0].second, format, *_SHAPES[0])):
-        return f"\nIt is called as function(logits, {op.second}), in that order."
+    if not runs(_mild_inputs(opening, others[0].second, format, *_SHAPES[0])):
+        return (
+            f"\nIt is called as function(logits, {op.second}), in that order. "
+            "Other axes than [rows, classes] need --axes, and one fixed width --classes."
+        )
     second = "a row of numbers" if op.second == "target" else "a class index"
     return f"\nIt runs with {second} as its second argument. Is it {opening.option('op', *(x.name for x in others))}?"

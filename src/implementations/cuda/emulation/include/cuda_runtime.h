@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -65,6 +66,14 @@ inline cudaError_t cudaGetLastError() { return std::exchange(ulpgate::emulation:
 inline const char* cudaGetErrorString(cudaError_t /*status*/) { return "the launch is invalid"; }
 inline const char* cudaGetErrorName(cudaError_t status) {
   return status == cudaErrorInvalidValue ? "cudaErrorInvalidValue" : "cudaErrorInvalidConfiguration";
+}
+
+inline cudaError_t cudaMallocAsync(void** memory, std::size_t bytes, cudaStream_t /*stream*/) {
+  *memory = std::malloc(bytes);  // NOLINT(cppcoreguidelines-no-malloc)
+  return *memory != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t /*stream*/) {
+  return std::free(memory), cudaSuccess;  // NOLINT(cppcoreguidelines-no-malloc)
 }
 
 inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }

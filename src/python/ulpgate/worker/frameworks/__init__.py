@@ -4,13 +4,30 @@ import importlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from ..errors import RefusedError, require
 from ..tensor import Tensor
 
 
+@dataclass(frozen=True)
+class Call:
+    function: Callable[..., Any]
+    inputs: list[Tensor]
+    upstream: Tensor | None = None  # None stands for ones
+    options: dict[str, Any] = field(default_factory=dict)
+    backward_twice: bool = False
+
+    def keywords(self, convert: Callable[[Tensor], Any]) -> dict[str, Any]:
+        return {name: convert(x) if isinstance(x, Tensor) else x for name, x in self.options.items()}
+
+    def value_shape(self) -> tuple[int, ...] | None:
+        return self.upstream.bits.shape if self.upstream else None
+
+
 class Framework(ABC):
+    layouts: ClassVar[tuple[str, ...]] = ()  # what its tensors can be beyond packed
     differentiates: ClassVar[bool] = True
     compiles_each_shape: ClassVar[bool] = False
     drop_ins: ClassVar[tuple[str, ...]] = ("torch", "jax")  # the modules of ulpgate to recommend
@@ -34,11 +51,13 @@ class Framework(ABC):
         """Whether the last exception has left the device unusable until the process is replaced."""
         return False
 
+    def is_compiled(self, function: Callable[..., Any]) -> bool:
+        """Whether each new option or stride would take seconds to compile."""
+        return False
+
     @abstractmethod
-    def call(
-        self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None
-    ) -> tuple[Tensor, Tensor | None]:
-        """The value, and the first input's gradient if there is one. No upstream gradient stands for ones."""
+    def call(self, call: Call) -> tuple[Tensor, Tensor | None]:
+        """The value, and the first input's gradient if there is one."""
 
 
 def framework_named(name: str, device: str) -> Framework:

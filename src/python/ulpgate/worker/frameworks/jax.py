@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from ..errors import UnavailableError
 from ..tensor import Tensor
-from . import Framework, one_tensor
+from . import Call, Framework, one_tensor
 
 _NEEDS_VALUES = (
     jax.errors.ConcretizationTypeError,
@@ -32,24 +32,30 @@ class Adapter(Framework):
             raise UnavailableError(f"{self.version} finds no device {device}") from error
         if platform != "cpu":
             self.device = f"{device} ({self._device.device_kind})"
-        self._steps: dict[int, Callable[..., Any]] = {}
+        self._steps: dict[object, Callable[..., Any]] = {}
 
-    def call(
-        self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None
-    ) -> tuple[Tensor, Tensor | None]:
-        def step(weights: Any, logits: Any, *others: Any) -> tuple[Any, Any]:
-            shape = None if weights is None else weights.shape
-            value, pull_back = jax.vjp(lambda x: one_tensor(function(x, *others), jax.Array, shape), logits)
+    def call(self, call: Call) -> tuple[Tensor, Tensor | None]:
+        function = call.function
+        arrays = {name: x.array() for name, x in call.options.items() if isinstance(x, Tensor)}
+        constants = {name: x for name, x in call.options.items() if name not in arrays}
+
+        def step(keywords: dict[str, Any], weights: Any, logits: Any, *others: Any) -> tuple[Any, Any]:
+            def forward(x: Any) -> Any:
+                shape = None if weights is None else weights.shape
+                return one_tensor(function(x, *others, **keywords, **constants), jax.Array, shape)
+
+            value, pull_back = jax.vjp(forward, logits)
             return value, pull_back(jnp.ones_like(value) if weights is None else weights.reshape(value.shape))[0]
 
-        if id(function) not in self._steps:
-            self._steps[id(function)] = jax.jit(step)
-        with _wide_types(inputs[0].format == "fp64"), jax.default_device(self._device):
-            arguments = jax.device_put([tensor.array() if tensor else None for tensor in (upstream, *inputs)])
+        key = (id(function), *constants.items())
+        if key not in self._steps:
+            self._steps[key] = jax.jit(step)
+        with _wide_types(call.inputs[0].format == "fp64"), jax.default_device(self._device):
+            arguments = jax.device_put([arrays, *(x.array() if x else None for x in (call.upstream, *call.inputs))])
             try:
-                value, gradient = self._steps[id(function)](*arguments)
+                value, gradient = self._steps[key](*arguments)
             except _NEEDS_VALUES:
-                self._steps[id(function)] = step
+                self._steps[key] = step
                 value, gradient = step(*arguments)
             return Tensor.of_array(value), Tensor.of_array(gradient)
 

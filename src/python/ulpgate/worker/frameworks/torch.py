@@ -10,7 +10,7 @@ import torch
 
 from ..errors import UnavailableError
 from ..tensor import LONG_NAMES, Tensor, format_named
-from . import Framework, one_tensor
+from . import Call, Framework, one_tensor
 
 # Past its limit of recompilations torch.compile quietly runs the function eagerly, which is other code.
 _COMPILATION_LIMITS = ("recompile_limit", "accumulated_recompile_limit", "cache_size_limit")
@@ -30,6 +30,7 @@ class _Activation(torch.autograd.Function):
 
 class Adapter(Framework):
     drop_ins = ("torch",)
+    layouts = ("any_alignment", "any_strides", "backward_twice")
     version = f"torch {torch.__version__}"
 
     def __init__(self, device: str) -> None:
@@ -60,25 +61,38 @@ class Adapter(Framework):
             return True
         return False
 
-    def call(
-        self, function: Callable[..., Any], inputs: list[Tensor], upstream: Tensor | None
-    ) -> tuple[Tensor, Tensor | None]:
-        if isinstance(function, torch.nn.Module) and self._device.type != "cpu":
-            function.to(self._device)
+    def is_compiled(self, function: Callable[..., Any]) -> bool:
+        return hasattr(function, "_torchdynamo_orig_callable") or hasattr(function, "_orig_mod")
+
+    def call(self, call: Call) -> tuple[Tensor, Tensor | None]:
+        if isinstance(call.function, torch.nn.Module) and self._device.type != "cpu":
+            call.function.to(self._device)
         with torch.inference_mode(False), torch.enable_grad(), _every_shape_compiled():
-            leaf, *others = (self._to_torch(tensor) for tensor in inputs)
-            result = function(_Activation.apply(leaf.requires_grad_()), *others)
-            value = one_tensor(result, torch.Tensor, upstream.bits.shape if upstream else None)
+            leaf, *others = map(self._to_torch, call.inputs)
+            result = call.function(_Activation.apply(leaf.requires_grad_()), *others, **call.keywords(self._to_torch))
+            value = one_tensor(result, torch.Tensor, call.value_shape())
             if not value.requires_grad:
                 return _from_torch(value), None
             # A backward pass may reuse the memory of the value, by which time a user would have read it.
             kept = _from_torch(value.detach().clone())
-            weights = self._to_torch(upstream).reshape(value.shape) if upstream else torch.ones_like(value)
+            weights = self._to_torch(call.upstream).reshape(value.shape) if call.upstream else torch.ones_like(value)
+            if call.backward_twice:
+                torch.autograd.grad(value, leaf, weights, retain_graph=True, materialize_grads=True)
             (gradient,) = torch.autograd.grad(value, leaf, weights, materialize_grads=True)
             return kept, _from_torch(gradient)
 
     def _to_torch(self, tensor: Tensor) -> torch.Tensor:
-        return torch.from_numpy(tensor.bits).view(getattr(torch, LONG_NAMES[tensor.format])).to(self._device)
+        view = torch.from_numpy(tensor.bits).view(getattr(torch, LONG_NAMES[tensor.format]))
+        return view if self._device.type == "cpu" else copied_as_it_lies(view, self._device)
+
+
+def copied_as_it_lies(view: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """With the same strides, gaps and misalignment, which Tensor.to would tidy up."""
+    lead = view.data_ptr() % 64 // view.element_size()
+    extent = 1 + sum((length - 1) * stride for length, stride in zip(view.shape, view.stride(), strict=True))
+    memory = torch.empty(lead + extent, dtype=view.dtype, device=device)
+    memory[lead:] = view.as_strided((extent,), (1,))
+    return memory.as_strided(view.shape, view.stride(), lead)
 
 
 def _from_torch(tensor: torch.Tensor) -> Tensor:

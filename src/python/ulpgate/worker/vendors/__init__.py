@@ -24,6 +24,7 @@ class Vendor:
     ops: tuple[str, ...]
     formats: tuple[str, ...] = FORMATS
     instruction_sets: InstructionSets = field(default_factory=InstructionSets)
+    axis_keyword: str = ""  # with which each of its functions is told where the classes are
 
     def version(self) -> str:
         for package in self.packages:
@@ -44,15 +45,15 @@ def _version_of(package: str) -> str:
 
 
 VENDORS = {
-    "torch": Vendor("torch", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence"), FORMATS, ATEN),
+    "torch": Vendor("torch", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence"), FORMATS, ATEN, "dim"),
     "torch-compile": Vendor(
-        "torch_compile", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence"), FORMATS, ATEN
+        "torch_compile", "torch", ("torch",), (*_SOFTMAXES, *_LOSSES, "kl_divergence"), FORMATS, ATEN, "dim"
     ),
-    "jax": Vendor("jax", "jax", ("jax",), _SOFTMAXES, FORMATS, XLA),
+    "jax": Vendor("jax", "jax", ("jax",), _SOFTMAXES, FORMATS, XLA, "axis"),
     "optax": Vendor("optax", "jax", ("optax", "jax"), (*_LOSSES, "kl_divergence"), FORMATS, XLA),
     "liger": Vendor("liger", "torch", ("liger_kernel", "triton", "torch"), ("softmax", "cross_entropy"), FORMATS[1:]),
     "tensorflow": Vendor("tensorflow", "tensorflow", ("tensorflow",), (*_SOFTMAXES, *_LOSSES)),
-    "scipy": Vendor("scipy", "numpy", ("scipy",), _SOFTMAXES),
+    "scipy": Vendor("scipy", "numpy", ("scipy",), _SOFTMAXES, axis_keyword="axis"),
     # Its CPU provider has no bf16.
     "onnxruntime": Vendor(
         "onnxruntime", "numpy", ("onnxruntime", "onnx"), (*_SOFTMAXES, "cross_entropy"), ("fp64", "fp32", "fp16")

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from onnx import helper
 
 _OPSET = 13
+_INPUTS = {"logits": ("rows", "classes"), "targets": ("rows",), "weights": ("classes",)}
 
 
 @cache
 def _session(operator: str, types: tuple[np.dtype[Any], ...], **attributes: Any) -> Any:
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
-        for dtype, name, shape in zip(types, ("logits", "targets"), (("rows", "classes"), ("rows",)), strict=False)
+        for dtype, (name, shape) in zip(types, _INPUTS.items(), strict=False)
     ]
     output = helper.make_tensor_value_info("value", helper.np_dtype_to_tensor_dtype(types[0]), None)
     node = helper.make_node(operator, [tensor.name for tensor in inputs], ["value"], **attributes)
@@ -28,10 +29,20 @@ def _session(operator: str, types: tuple[np.dtype[Any], ...], **attributes: Any)
 
 def _run(operator: str, *inputs: NDArray[Any], **attributes: Any) -> Any:
     session = _session(operator, tuple(tensor.dtype for tensor in inputs), **attributes)
-    return session.run(None, dict(zip(("logits", "targets"), inputs, strict=False)))[0]
+    return session.run(None, dict(zip(_INPUTS, inputs, strict=False)))[0]
 
 
 softmax = partial(_run, "Softmax", axis=-1)
 log_softmax = partial(_run, "LogSoftmax", axis=-1)
 logsumexp = partial(_run, "ReduceLogSumExp", axes=(1,), keepdims=0)
-cross_entropy = partial(_run, "SoftmaxCrossEntropyLoss", reduction="none")
+
+
+def cross_entropy(
+    logits: NDArray[Any],
+    targets: NDArray[Any],
+    weight: NDArray[Any] | None = None,
+    ignore_index: int | None = None,
+    reduction: str = "none",
+) -> Any:
+    inputs = [logits, targets, *([] if weight is None else [weight])]
+    return _run("SoftmaxCrossEntropyLoss", *inputs, reduction=reduction, ignore_index=ignore_index)

@@ -6,7 +6,12 @@ import jax
 from optax import losses
 
 cross_entropy = losses.softmax_cross_entropy_with_integer_labels
-soft_cross_entropy = losses.softmax_cross_entropy
+
+
+def soft_cross_entropy(logits: jax.Array, labels: jax.Array, label_smoothing: float = 0.0) -> Any:
+    return losses.softmax_cross_entropy(
+        logits, losses.smooth_labels(labels, label_smoothing) if label_smoothing else labels
+    )
 
 
 def distillation(student: jax.Array, teacher: jax.Array) -> Any:

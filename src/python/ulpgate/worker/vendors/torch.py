@@ -9,12 +9,33 @@ from torch.nn import functional
 softmax = partial(functional.softmax, dim=-1)
 log_softmax = partial(functional.log_softmax, dim=-1)
 logsumexp = partial(torch.logsumexp, dim=-1)
-cross_entropy = soft_cross_entropy = partial(functional.cross_entropy, reduction="none")
 
 
-def distillation(student: Tensor, teacher: Tensor) -> Tensor:
-    return soft_cross_entropy(student, softmax(teacher))
+def cross_entropy(
+    logits: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "none",
+    label_smoothing: float = 0.0,
+    dim: int = 1,
+) -> Tensor:
+    if dim != 1:
+        logits, target = logits.movedim(dim, 1), target.movedim(dim, 1) if target.is_floating_point() else target
+    return functional.cross_entropy(
+        logits, target, weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing
+    )
 
 
-def kl_divergence(student: Tensor, teacher: Tensor) -> Tensor:
-    return functional.kl_div(log_softmax(student), softmax(teacher), reduction="none").sum(-1)
+soft_cross_entropy = cross_entropy
+
+
+def distillation(student: Tensor, teacher: Tensor, dim: int = 1) -> Tensor:
+    return cross_entropy(student, teacher.softmax(dim), dim=dim)
+
+
+def kl_divergence(student: Tensor, teacher: Tensor, reduction: str = "none", dim: int = 1) -> Tensor:
+    # Its 'batchmean' divides by the first axis alone.
+    student, teacher = (x.movedim(dim, -1).flatten(0, -2) for x in (student.log_softmax(dim), teacher.softmax(dim)))
+    result = functional.kl_div(student, teacher, reduction=reduction)
+    return result.sum(-1) if reduction == "none" else result

@@ -1,0 +1,109 @@
+#include "properties/variation.hpp"
+
+#include <algorithm>
+
+namespace ulpgate::properties {
+namespace {
+
+std::vector<double> drawn_weights(Random& random, const Batch& batch) {
+  std::vector<double> weights(batch.classes);
+  // A few long runs keep a wide row's witness short.
+  const std::size_t run = 1 + batch.classes / 256;
+  for (std::size_t k = 0; k < weights.size(); ++k)
+    weights[k] = k % run == 0 ? random.log_uniform(0.1, 10) : weights[k - 1];
+  if (random.one_in(4)) weights[random.below(weights.size())] = 0;
+  batch.format->round(weights);
+  return weights;
+}
+
+template <class T>
+void repeat_first(std::vector<T>& array, std::size_t period) {
+  for (std::size_t at = period; at < array.size(); ++at) array[at] = array[at - period];
+}
+
+}  // namespace
+
+std::vector<OptionSet> option_sets(const Signature& signature) {
+  // The square goes with the temperature.
+  const bool rides = signature.varied.has(Option::temperature);
+  const std::vector<Option> all =
+      (signature.varied - (rides ? OptionSet{Option::temperature_squared} : OptionSet())).members();
+  std::vector<OptionSet> sets;
+  sets.reserve(all.size());
+  for (const Option option : all) sets.push_back({option});
+  if (all.size() == 2) sets.push_back({all[0], all[1]});
+  for (std::size_t a = 0; a < all.size(); ++a) {
+    for (std::size_t b = a + 1; b < all.size(); ++b) {
+      for (std::size_t c = b + 1; c < all.size(); ++c) sets.push_back({all[a], all[b], all[c]});
+    }
+  }
+  return sets;
+}
+
+std::vector<Layout> layouts_of(const Signature& signature) {
+  const std::array<bool, 3> present{true, signature.op->second != Second::none, signature.has(kGradient)};
+  std::vector<Layout> layouts;
+  for (const View view : {View::offset, View::padded, View::transposed, View::stepped, View::expanded}) {
+    Layout all{signature.axes};
+    for (std::size_t argument = 0; argument < present.size(); ++argument) {
+      if (!present[argument]) continue;
+      layouts.emplace_back(Layout{signature.axes}).views[argument] = all.views[argument] = view;
+    }
+    if (all != layouts.back()) layouts.push_back(all);
+  }
+  layouts.push_back({.axes = signature.axes, .in_place = true});
+  layouts.push_back({.axes = signature.axes, .backward_twice = true});
+  std::erase_if(layouts, [&](const Layout& layout) { return !signature.takes(layout); });
+  return layouts;
+}
+
+void draw_option(Option option, const Signature& signature, Random& random, Batch& batch) {
+  Options& options = batch.options;
+  switch (option) {
+    case Option::ignore_index:
+      return options.set(option, random.pick({-100.0, -100.0, -1.0, 0.0, 1.0, 255.0}));
+    case Option::label_smoothing:
+      return options.set(option, random.pick({0.1, 0.1, 0.01, 0.3, 0.9}));
+    case Option::weight:
+      options.weight = drawn_weights(random, batch);
+      return;
+    case Option::temperature:
+      if (signature.varied.has(Option::temperature_squared))
+        options.set(Option::temperature_squared, random.pick({0.0, 1.0}));
+      return options.set(option, random.pick({0.07, 0.7, 0.7, 1.5, 2.0, 3.0, 10.0}));
+    case Option::temperature_squared:
+      return options.set(option, 1 - signature.options[option]);
+    case Option::softcap:
+      return options.set(option, random.pick({0.7, 5.0, 30.0, 30.0, 50.0}));
+    case Option::z_loss:
+      return options.set(option, random.pick({1e-4, 0.01, 0.5}));
+    case Option::beta:
+      return options.set(option, random.pick({0.1, 0.3, 0.75, 0.9}));
+    default: {
+      const std::vector<Reduction> others = (signature.reductions - Set{signature.options.reduction()}).members();
+      if (!others.empty()) options.set(Option::reduction, static_cast<double>(others[random.below(others.size())]));
+    }
+  }
+}
+
+void ignore_some_rows(Random& random, Batch& batch) {
+  if (!batch.options.has(Option::ignore_index)) return;
+  const auto eighths = random.pick<std::size_t>({0, 1, 1, 4, 4, 7});
+  for (std::int64_t& target : batch.targets) {
+    if (random.below(8) < eighths) target = static_cast<std::int64_t>(batch.options[Option::ignore_index]);
+  }
+}
+
+void lay_out(const Layout& layout, Random& random, Batch& batch) {
+  const Axes axes = batch.layout.axes;
+  batch.layout = layout;
+  batch.layout.axes = axes;
+  if (layout.views[0] == View::expanded) repeat_first(batch.logits, batch.classes);
+  if (layout.views[1] == View::expanded) {
+    repeat_first(batch.second, batch.classes);
+    repeat_first(batch.targets, 1);
+  }
+  if (layout.views[2] == View::expanded) repeat_first(batch.upstream, random.one_in(2) ? batch.values_per_row() : 1);
+}
+
+}  // namespace ulpgate::properties

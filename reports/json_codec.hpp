@@ -1,0 +1,42 @@
+// Batches, signatures and numbers as JSON, for every document that holds them. The readers throw InputError, or the
+// library's exceptions.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "ulpgate/batch.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::reports {
+
+using Json = nlohmann::ordered_json;
+
+/// NaN and the infinities are strings.
+Json number_json(double x);
+Json options_json(const Options& options);
+Json batch_json(const Batch& batch);
+Json signature_json(const Signature& signature);
+
+double read_number(const Json& json);
+std::string read_text(const Json& json, const char* key);
+std::uint64_t read_count(const Json& json, const char* key);
+const Json& read_list(const Json& json, const char* key);
+Options read_options(const Json& json);
+Batch read_batch(const Json& json);
+Signature read_signature(const Json& json);
+
+/// Throws an InputError for what is no JSON, or is nested deeper than any document of ours.
+Json parse_json(const std::string& text);
+
+/// Parses a document, and turns the library's errors into ours.
+template <class Read>
+auto read_json(const std::string& text, Read read) {
+  try {
+    return read(parse_json(text));
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw InputError("it is damaged or cut short: " + std::string(what.substr(what.find("] ") + 2, 300)));
+  }
+}
+
+}  // namespace ulpgate::reports

@@ -1,0 +1,19 @@
+// A program that shows a finding with no part of ulpgate.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ulpgate/result.hpp"
+
+namespace ulpgate::reports {
+
+struct Reproducer {
+  std::string language;   ///< "Python", "C" or "C++"
+  std::string extension;  ///< with its dot
+  std::string source;     ///< empty if there can be none
+};
+
+Reproducer reproducer_for(const Result& result, const Finding& finding);
+
+}  // namespace ulpgate::reports

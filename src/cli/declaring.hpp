@@ -1,0 +1,20 @@
+// Adds what the user has declared to what an implementation says of itself.
+#pragma once
+
+#include <optional>
+
+#include "src/cli/arguments.hpp"
+
+namespace ulpgate::cli {
+
+/// An option that was set, and that a kernel neither takes nor can have built in. Only the user's own code can.
+std::optional<Option> option_lacking(const Signature& offered, bool is_users, const Arguments& arguments);
+
+/// Throws InputError if a value does not suit it. `sparing` varies nothing that --vary does not name.
+Signature declared_signature(Signature offered, bool sparing, const Arguments& arguments);
+
+/// For a stored call: the signature, with the call's options as built in or passed, and the call to make. Returns why
+/// the kernel cannot make it, if so.
+std::string fit_to_witness(Signature& signature, bool is_users, const Arguments& arguments, Batch& batch);
+
+}  // namespace ulpgate::cli
