@@ -114,6 +114,10 @@ std::string describe(const Batch& batch) {
   return text;
 }
 
+std::string counted(std::ptrdiff_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string rough(double x) { return x >= 100 && x < 1e6 ? fmt::format("{:.0f}", x) : fmt::format("{:.3g}", x); }
 
 std::string abridged(const std::string& exact, int digits) {

@@ -26,6 +26,9 @@ std::string describe(const Layout& layout, const Op& op);
 /// "logits [17, 0]  target 0". Runs are counted, and a long array is cut.
 std::string describe(const Batch& batch);
 
+/// "1 finding", "2 findings"
+std::string counted(std::ptrdiff_t count, std::string_view noun);
+
 /// Three digits, or a whole number up to a million.
 std::string rough(double x);
 
