@@ -13,8 +13,9 @@ Audit hostile_audit(double tightening, std::uint64_t seed, std::uint64_t element
   properties::Random random(seed);
   const std::vector<Signature> signatures = all_signatures();
   for (std::size_t turn = 0; audit.elements < elements; ++turn) {
-    const Signature& signature = signatures[turn % signatures.size()];
+    Signature signature = signatures[turn % signatures.size()];
     const auto classes = static_cast<std::size_t>(random.log_uniform(1, random.one_in(200) ? 40000 : 300));
+    if (random.one_in(2)) signature = with_hostile_options(signature, random, classes);
     audit.add(signature, hostile_batch(signature, random, 1 + 300 / classes, classes));
   }
   return audit;

@@ -1,8 +1,8 @@
-// The MPFR tier against the plain defining formulas at thousands of bits, which share no code with it.
+// The MPFR tier against the plain defining formulas at thousands of bits, which share no code with it. Their gradients
+// are difference quotients, so no derivation is shared either.
 #include <gtest/gtest.h>
 
 #include <boost/multiprecision/mpfr.hpp>
-#include <numeric>
 
 #include "oracles/judge.hpp"
 #include "reports/wording.hpp"
@@ -16,76 +16,152 @@ using Big =
     boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<kDigits>, boost::multiprecision::et_off>;
 using Row = std::vector<Big>;
 
-/// What is summed, as a logarithm, so that no exp overflows.
-Row log_softmax(std::span<const double> logits, bool stablemax) {
-  Row logs(logits.begin(), logits.end());
-  for (Big& z : logs) z = !stablemax ? z : (z >= 0 ? log(1 + z) : -log(1 - z));
-  const Big top = *std::ranges::max_element(logs);
-  Big sum = 0;
-  for (const Big& z : logs) sum += exp(z - top);
-  for (Big& z : logs) z = (z - top) - log(sum);
-  return logs;
+/// Stands for -inf, so that a masked logit can be moved too.
+const Big& mask() {
+  static const Big lowest("-1e400");
+  return lowest;
 }
 
-Big times(const Big& weight, const Big& term) { return weight == 0 ? Big(0) : weight * term; }
+Row widened(std::span<const double> numbers) {
+  Row row(numbers.begin(), numbers.end());
+  std::ranges::replace(row, Big(-kInfinity), mask());
+  return row;
+}
 
-PerOutput<Row> by_definition(const Signature& signature, const Batch& batch) {
-  const std::string_view op = signature.op->name;
-  const std::size_t n = batch.classes;
-  const Row log_q = log_softmax(batch.logits, signature.stablemax);
-  const Row log_p = signature.op->second == Second::teacher ? log_softmax(batch.second, false) : Row(n);
-  // Each gradient is that of sum(weight log q), for the op's own weights.
-  Row weights(n);
-  Row value(batch.values_per_row());
-  for (std::size_t k = 0; k < n; ++k) {
-    if (signature.op->shape == Shape::per_class) {
-      value[k] = op == "softmax" ? exp(log_q[k]) : log_q[k];
-      weights[k] = batch.upstream[k] * (op == "softmax" ? value[k] : Big(1));
-    } else if (op != "logsumexp") {
-      Big p = batch.second.empty() ? Big(std::cmp_equal(k, batch.targets[0]) ? 1 : 0) : Big(batch.second[k]);
-      if (signature.op->second == Second::teacher) p = exp(log_p[k]);
-      const bool on_mask = isinf(log_q[k]) && (p > 0 || (signature.op->second == Second::teacher && !isinf(log_p[k])));
-      value[0] += on_mask ? Big(kInfinity) : times(p, (op == "kl_divergence" ? log_p[k] : Big(0)) - log_q[k]);
-      weights[k] = -p * batch.upstream[0];
+struct Distribution {
+  Distribution(Row logits, const Signature& signature) : logs(std::move(logits)) {
+    const Options& options = signature.options;
+    const double cap = options[Option::softcap];
+    for (Big& z : logs) {
+      if (signature.stablemax) z = z < mask() / 2 ? z : (z >= 0 ? log(1 + z) : -log(1 - z));
+      if (cap > 0 && (z > mask() / 2 || !options.has(Option::softcap_masks))) z = cap * tanh(z / cap);
+      z /= options[Option::temperature];
     }
+    const Big top = std::ranges::max(logs);
+    Big sum = 0;
+    for (const Big& z : logs) sum += probabilities.emplace_back(exp(z - top));
+    const Big log_rest = log(sum);
+    log_sum = top + log_rest;
+    for (Big& z : logs) z = (z - top) - log_rest;
+    for (Big& q : probabilities) q /= sum;
   }
-  const Big total = std::accumulate(weights.begin(), weights.end(), Big(0));
-  Row gradient(n);
-  for (std::size_t k = 0; k < n; ++k) {
-    gradient[k] = op == "logsumexp" ? exp(log_q[k]) * batch.upstream[0] : weights[k] - exp(log_q[k]) * total;
-    if (signature.stablemax) gradient[k] /= 1 + abs(Big(batch.logits[k]));
+
+  Row logs;
+  Row probabilities;
+  Big log_sum;
+};
+
+Big label_of(const Batch& batch, std::size_t row, std::size_t k) {
+  const Options& options = batch.options;
+  const Big p = batch.targets.empty() ? batch.second[row * batch.classes + k] : (std::cmp_equal(k, batch.targets[row]) ? 1 : 0);
+  const Big smoothing = options[Option::label_smoothing];
+  const bool over_others = options.has(Option::smoothing_over) && smoothing > 0;
+  const Big spread = over_others ? smoothing * (1 - p) / (batch.classes - 1) : smoothing / batch.classes;
+  return ((1 - smoothing) * p + spread) * (options.weight.empty() ? 1 : options.weight[k]);
+}
+
+Big loss_of(const Batch& batch, std::size_t row, const Distribution& q, const Distribution& p) {
+  const std::string_view op = batch.op->name;
+  if (op == "logsumexp") return q.log_sum;
+  const Big beta = batch.options[Option::beta];
+  Big loss = 0;
+  for (std::size_t k = 0; k < batch.classes; ++k) {
+    if (batch.op->second != Second::teacher) loss -= label_of(batch, row, k) * q.logs[k];
+    if (op == "distillation") loss -= p.probabilities[k] * q.logs[k];
+    if (op == "kl_divergence") loss += p.probabilities[k] * (p.logs[k] - q.logs[k]);
+    if (op == "reverse_kl") loss += q.probabilities[k] * (q.logs[k] - p.logs[k]);
+    if (op != "jsd" || p.probabilities[k] + q.probabilities[k] == 0) continue;
+    const Big log_m = log(beta * p.probabilities[k] + (1 - beta) * q.probabilities[k]);
+    loss += beta * p.probabilities[k] * (p.logs[k] - log_m) + (1 - beta) * q.probabilities[k] * (q.logs[k] - log_m);
   }
-  if (op == "logsumexp") {
-    const auto top = static_cast<std::size_t>(std::ranges::max_element(batch.logits) - batch.logits.begin());
-    value[0] = batch.logits[top] - log_q[top];
+  const Big temperature = batch.options[Option::temperature];
+  return batch.options.has(Option::temperature_squared) ? loss * temperature * temperature : loss;
+}
+
+/// What the losses and the z-losses are divided by.
+std::pair<Big, Big> divisors_of(const Batch& batch) {
+  const Options& options = batch.options;
+  const std::string over = options.text(Option::mean_over);
+  if (options.reduction() == Reduction::none || options.reduction() == Reduction::sum) return {1, 1};
+  if (options.reduction() == Reduction::batchmean || over == "rows") return {batch.rows, batch.rows};
+  if (batch.op->zero_at_teacher && over == "pytorch") return {batch.logits.size(), 1};
+  std::pair<Big, Big> sums;
+  for (std::size_t r = 0; r < batch.rows; ++r) {
+    if (batch.is_ignored(r)) continue;
+    const bool weighted = over == "pytorch" && !batch.targets.empty() && !options.weight.empty();
+    sums.first += weighted ? options.weight[static_cast<std::size_t>(batch.targets[r])] : 1;
+    sums.second += 1;
   }
-  return {value, gradient};
+  return sums;
+}
+
+/// One row's value, or its part of a total, as a function of its logits.
+auto definition(const Signature& signature, const Batch& batch, std::size_t row) {
+  const bool taught = batch.op->second == Second::teacher;
+  const Distribution p(taught ? widened(row_of(batch.second, batch.rows, row)) : Row(1), signature);
+  return [&, row, p](const Row& logits) {
+    const Distribution q(logits, signature);
+    if (batch.op->shape == Shape::per_class) return batch.op->name == "softmax" ? q.probabilities : q.logs;
+    if (batch.is_ignored(row)) return Row(1);
+    const auto [of_loss, of_z_loss] = divisors_of(batch);
+    return Row{loss_of(batch, row, q, p) / of_loss + batch.options[Option::z_loss] * q.log_sum * q.log_sum / of_z_loss};
+  };
+}
+
+/// Compares the first row. Returns how many elements that was.
+std::size_t expect_as_defined(const Signature& signature, const Batch& batch) {
+  std::uint64_t mpfr_logits = 0;
+  const auto elements = oracles::exact_elements({signature, batch, zero_outputs(signature, batch)}, 0, mpfr_logits);
+  const auto is_open = [](const Element& element) { return element.exact == "nan" || element.exact == "undefined"; };
+  if (is_open(elements[kValue][0]) || is_open(elements[kGradient][0])) return 0;
+  const auto expect = [&](Output output, std::size_t k, const Big& plain, const Big& unresolved) {
+    const Big exact(elements[output][k].exact);
+    const bool masked = std::ranges::count(batch.logits, -kInfinity) + std::ranges::count(batch.second, -kInfinity) > 0;
+    EXPECT_TRUE(isinf(exact) ? masked : abs(exact - plain) <= 1e-22 * abs(plain) + unresolved)
+        << name_of(signature) << ' ' << reports::describe(batch) << ' ' << kOutputNames[output] << '[' << k
+        << "]: " << elements[output][k].exact << " against " << plain.str(30);
+  };
+
+  const auto value_at = definition(signature, batch, 0);
+  const Row logits = widened(row_of(batch.logits, batch.rows, 0));
+  const Row value = value_at(logits);
+  Row whole = value;
+  for (std::size_t r = 1; r < batch.rows && batch.options.reduces(); ++r)
+    whole[0] += definition(signature, batch, r)(widened(row_of(batch.logits, batch.rows, r)))[0];
+  // A total is summed from references that are only as exact as judging needs.
+  const Big of_total = batch.has_total() ? 1e-6 * (abs(whole[0]) * signature.format->unit_roundoff() + signature.format->ulp(0)) : Big(0);
+  for (std::size_t k = 0; k < whole.size(); ++k) expect(kValue, k, whole[k], Big("1e-800") + of_total);
+
+  const Big step("1e-700");
+  for (std::size_t k = 0; k < batch.classes; ++k) {
+    // The slope of a mask that is not squashed is a matter of choice.
+    if (logits[k] == mask() && (signature.stablemax || batch.options.has(Option::softcap_masks))) continue;
+    Row moved = logits;
+    moved[k] += step;
+    const Row then = value_at(moved);
+    Big slope = 0;
+    Big size = 0;
+    for (std::size_t j = 0; j < value.size(); ++j) {
+      slope += batch.upstream[j] * (then[j] - value[j]) / step;
+      size += std::abs(batch.upstream[j]);
+    }
+    expect(kGradient, k, slope, size * Big("1e-370"));
+  }
+  return whole.size() + batch.classes;
 }
 
 TEST(Definitions, AgreeTo22Digits) {
-  // Below this, the plain formulas' own cancellation has used up their digits.
-  const Big unresolved("1e-800");
   properties::Random random(1);
   std::size_t compared = 0;
-  for (const Signature& signature : all_signatures()) {
-    for (int count = 0; count < (full_effort() ? 600 : 40); ++count) {
-      const Batch batch = hostile_batch(signature, random, 1, 1 + random.below(6));
-      std::uint64_t mpfr_logits = 0;
-      const auto elements = oracles::exact_elements({signature, batch, zero_outputs(signature, batch)}, 0, mpfr_logits);
-      if (elements[kValue][0].exact == "nan" || elements[kGradient][0].exact == "undefined") continue;
-      const PerOutput<Row> expected = by_definition(signature, batch);
-      for (const Output output : kOutputs) {
-        for (std::size_t k = 0; k < expected[output].size(); ++k, ++compared) {
-          const Big exact(elements[output][k].exact);
-          const Big& plain = expected[output][k];
-          ASSERT_TRUE(exact == plain || abs(exact - plain) <= 1e-22 * abs(plain) + unresolved)
-              << name_of(signature) << ' ' << reports::describe(batch) << ' ' << kOutputNames[output] << '[' << k
-              << "]: " << elements[output][k].exact << " against " << plain.str(30);
-        }
-      }
+  for (const Signature& plain : all_signatures()) {
+    for (int count = 0; count < (full_effort() ? 600 : 20) && !HasFailure(); ++count) {
+      const std::size_t classes = 1 + random.below(5);
+      const Signature signature = count % 3 == 0 ? plain : with_hostile_options(plain, random, classes);
+      const std::size_t rows = signature.options.reduces() ? 1 + random.below(3) : 1;
+      compared += expect_as_defined(signature, hostile_batch(signature, random, rows, classes));
     }
   }
-  EXPECT_GT(compared, 5000U);
+  EXPECT_GT(compared, 3000U);
 }
 
 TEST(Definitions, HoldFarPastTheRangeOfEveryFormat) {

@@ -14,6 +14,7 @@ ulpgate_test_plugin(unruly.cpp)
 file(GLOB zoo CONFIGURE_DEPENDS ../zoo/*.cpp)
 ulpgate_test_plugin(../zoo/zoo.hpp)
 target_sources(plugin-zoo PRIVATE ${zoo})
+ulpgate_plugin(zoo_calls test-plugins ../zoo/calls/options.cpp)
 
 foreach(source unruly_gpu.cu ${PROJECT_SOURCE_DIR}/examples/my_softmax.cu)
   if(HAS_CUDA)

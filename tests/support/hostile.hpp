@@ -11,6 +11,25 @@ namespace ulpgate::testing {
 /// `./dev test --full` asks for the long forms.
 inline bool full_effort() { return std::getenv("ULPGATE_FULL") != nullptr; }  // NOLINT(concurrency-mt-unsafe)
 
+/// Gives each of the op's options, and each convention, a value at random: a usual one, or any in its range.
+inline Signature with_hostile_options(Signature signature, properties::Random& random, std::size_t classes) {
+  Batch batch = signature.blank_batch(1, classes);
+  Options& options = batch.options;
+  for (const Option option : signature.stablemax ? std::vector<Option>() : options_of(*signature.op).members()) {
+    const OptionInfo& about = info(option);
+    if (!random.one_in(3)) continue;
+    if (!about.choices[0].empty()) {
+      options.set(option, static_cast<double>(random.below(static_cast<std::size_t>(about.highest) + 1)));
+    } else if (option == Option::ignore_index || option == Option::weight || random.one_in(2)) {
+      properties::draw_option(option, signature, random, batch);
+    } else {
+      options.set(option, random.one_in(4) ? about.highest : random.log_uniform(std::max(about.lowest, 1e-9), about.highest));
+    }
+  }
+  signature.options = options;
+  return signature;
+}
+
 inline Batch hostile_batch(const Signature& signature, properties::Random& random, std::size_t rows,
                            std::size_t classes) {
   using properties::kFamilies;
@@ -30,6 +49,7 @@ inline Batch hostile_batch(const Signature& signature, properties::Random& rando
     if (signature.op->second == Second::teacher) batch.second[random.below(batch.second.size())] = wild();
     if (random.one_in(4)) batch.upstream[random.below(batch.upstream.size())] = wild();
   }
+  batch.mend_for_options();
   batch.round();
   return batch;
 }

@@ -16,11 +16,13 @@ PLUGINS = BUILD / "test-plugins"
 NUMERIC = PLUGINS / "numeric.so"
 UNRULY = PLUGINS / "unruly.so"
 ZOO = PLUGINS / "zoo.so"
+ZOO_CALLS = PLUGINS / "zoo_calls.so"
 PLAIN_C = PLUGINS / "plain_c.so"
 EXAMPLE = PLUGINS / "my_cross_entropy.so"
 
 FULL = os.environ.get("ULPGATE_FULL") == "1"
 OPS = ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy", "distillation", "kl_divergence"]
+OPS += ["reverse_kl", "jsd"]
 DTYPES = ["fp64", "fp32", "bf16", "fp16"]
 PASSED, FINDINGS, BAD_INPUT, UNCHECKED = range(4)
 
