@@ -1,6 +1,6 @@
 # Finds the libraries, and names all that are missing at once: under pip this message is all that a user sees.
 find_package(Boost 1.81 QUIET)
-foreach(package CLI11 fmt hwy nlohmann_json PkgConfig rapidcheck TBB)
+foreach(package CLI11 fmt hwy nlohmann_json PkgConfig rapidcheck TBB tomlplusplus)
   find_package(${package} QUIET)
 endforeach()
 if(PkgConfig_FOUND)
@@ -13,7 +13,7 @@ find_library(LIBFUZZER_LIBRARY NAMES clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROC
              PATHS ${clang_runtimes})
 set(libFuzzer_FOUND ${LIBFUZZER_LIBRARY})
 
-foreach(package Boost CLI11 fmt hwy libFuzzer MPFR nlohmann_json PkgConfig rapidcheck TBB)
+foreach(package Boost CLI11 fmt hwy libFuzzer MPFR nlohmann_json PkgConfig rapidcheck TBB tomlplusplus)
   if(NOT ${package}_FOUND)
     list(APPEND missing ${package})
   endif()

@@ -10,6 +10,7 @@ namespace ulpgate::properties {
 Finding confirm(const Examiner& examiner, const Evidence& evidence, std::uint64_t& mpfr_logits) {
   const auto& [failure, batch, outcome] = evidence;
   Finding finding{failure.kind, failure.output, batch, failure.row, failure.column, std::nullopt, failure.detail};
+  finding.reach = failure.reach;
   if (outcome.ending != Ending::returned) return finding;
 
   const oracles::Trial trial(examiner.kernel().signature(), batch, outcome.outputs);

@@ -53,16 +53,7 @@ bool row_passes(const Signature& signature, const Batch& batch, const Outputs& o
          !(judgement.total && judgement.total->over_textbook > 1);
 }
 
-/// Makes the call. Empty if it passes as declared.
-std::optional<Options> fitting(Kernel& kernel, const Batch& batch) {
-  const Outcome outcome = kernel.run(batch);
-  if (outcome.ending != Ending::returned || row_passes(kernel.signature(), batch, outcome.outputs, 0))
-    return std::nullopt;
-  return convention_that_fits({kernel.signature(), batch, outcome.outputs}, 0);
-}
-
-}  // namespace
-
+/// Other options, one or two conventions away, under which the same outputs pass textbook in this row.
 std::optional<Options> convention_that_fits(const oracles::Trial& trial, std::size_t row) {
   std::vector<Convention> open;
   std::ranges::copy_if(kConventions, std::back_inserter(open), [&](const Convention& convention) {
@@ -89,6 +80,34 @@ std::optional<Options> convention_that_fits(const oracles::Trial& trial, std::si
     }
   }
   return std::nullopt;
+}
+
+/// Makes the call. Empty if it passes as declared.
+std::optional<Options> fitting(Kernel& kernel, const Batch& batch) {
+  const Outcome outcome = kernel.run(batch);
+  if (outcome.ending != Ending::returned || row_passes(kernel.signature(), batch, outcome.outputs, 0))
+    return std::nullopt;
+  return convention_that_fits({kernel.signature(), batch, outcome.outputs}, 0);
+}
+
+}  // namespace
+
+std::optional<Options> convention_followed(Kernel& kernel, const oracles::Trial& trial, std::size_t row) {
+  std::optional<Options> found = convention_that_fits(trial, row);
+  const Options& options = trial.batch.options;
+  const bool can_ignore = options.has(Option::ignore_index) || trial.signature.varied.has(Option::ignore_index);
+  if (!found || !can_ignore || !options.reduces() || trial.batch.is_ignored(row)) return found;
+  // Only a call with an ignored row tells all the divisors apart.
+  Batch two = trial.batch.slice(row, 1);
+  if (!options.has(Option::ignore_index)) two.options.set(Option::ignore_index, -100);
+  two.resize(2, two.classes);
+  two.targets[1] = static_cast<std::int64_t>(two.options[Option::ignore_index]);
+  two.layout = two.layout.plain();
+  two.mend_for_options();
+  if (const auto told = fitting(kernel, two)) {
+    for (const Option option : {Option::reduction, Option::mean_over}) found->copy(option, *told);
+  }
+  return found;
 }
 
 std::string describe_convention(const Options& declared, const Options& fitting) {

@@ -140,7 +140,7 @@ bool Examiner::blame_call(const Batch& batch, const Outputs& outputs, Failure& f
   const OptionSet options = (batch.options.present() & signature.accepted) - OptionSet{Option::reduction};
   if (!batch.layout.is_plain() && is_cured_by(laid_out_plainly(batch), failure, mpfr_logits)) {
     failure.kind = Kind::layout;
-  } else if (const auto fitting = convention_that_fits({signature, batch, outputs}, failure.row)) {
+  } else if (const auto fitting = convention_followed(kernel_, {signature, batch, outputs}, failure.row)) {
     failure.kind = Kind::convention;
     failure.detail = describe_convention(batch.options, *fitting);
   } else if (!options.empty() && is_cured_by(with_options(batch, options, {}), failure, mpfr_logits)) {
@@ -151,10 +151,31 @@ bool Examiner::blame_call(const Batch& batch, const Outputs& outputs, Failure& f
   return true;
 }
 
-bool Examiner::diagnose(const Batch& batch, const Outputs& outputs, Failure& failure,
-                        std::uint64_t& mpfr_logits) const {
+void Examiner::place(const Batch& batch, Examination& examination, Failure& failure) const {
+  const bool of_call =
+      examination.outcome.ending != Ending::returned || (failure.output == kValue && batch.has_total());
+  Region region =
+      of_call ? region_of(batch)
+              : region_of(batch, class_of(batch, failure.row, examination.judgement.rows[failure.row]), failure.kind);
+  const Signature& signature = kernel_.signature();
+  const OptionSet varied = (batch.options.present() - signature.options.present()) - OptionSet{Option::reduction};
+  if (failure.kind == Kind::option) {
+    for (const Option option : varied.members()) {
+      if (varied == OptionSet{option} ||
+          is_cured_by(with_options(batch, {option}, {}), failure, examination.mpfr_logits))
+        region.traits.emplace(info(option).name);
+    }
+  }
+  if (!varied.empty()) region.traits.insert("options");
+  if (batch.options.reduction() != signature.options.reduction()) region.traits.insert("reduced");
+  failure.reach = {{region.name(), grade_of(failure.worst)}};
+  failure.known = known_ != nullptr && known_->news(failure.kind, failure.output, failure.reach).empty();
+}
+
+bool Examiner::diagnose(const Batch& batch, Examination& examination, Failure& failure) const {
+  std::uint64_t& mpfr_logits = examination.mpfr_logits;
   const bool textbook = info(failure.kind).level == Level::textbook;
-  if (textbook && blame_call(batch, outputs, failure, mpfr_logits)) return true;
+  if (textbook && blame_call(batch, examination.outcome.outputs, failure, mpfr_logits)) return true;
   if (batch.layout.tiles > 1) return false;  // calls of the usual size will name it
   if (failure.output == kValue && batch.has_total()) {
     // A total does not say which row is wrong. If one is wrong at strict, calls of one row will name it.
@@ -171,11 +192,13 @@ bool Examiner::diagnose(const Batch& batch, const Outputs& outputs, Failure& fai
   const auto severity_of = [&](const Batch& row) { return severity(row, failure.output, kOverTextbook, mpfr_logits); };
   const Batch row = batch.slice(failure.row, 1);
   const double alone = severity_of(row);
+  const RowClass row_class = class_of(row, 0, {});
   if (cures(failure, alone)) {
     failure.kind = Kind::batch;
-  } else if (has_mask(row, 0) && cures(failure, severity_of(unmasked(row)))) {
+  } else if (row_class.masked && cures(failure, severity_of(unmasked(row)))) {
     failure.kind = Kind::mask;
-  } else if (has_offset(row, 0) && !kernel_.signature().stablemax && !row.options.has(Option::softcap)) {
+  } else if (row_class.offset != RowClass::Offset::none && !kernel_.signature().stablemax &&
+             !row.options.has(Option::softcap)) {
     const auto pair = centred_and_offset(row);
     if (pair && cures(failure, severity_of(pair->first)) && severity_of(pair->second) > 1) failure.kind = Kind::shift;
   }
@@ -232,6 +255,7 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
     if (!batch.layout.is_plain() && kernel_.run(laid_out_plainly(batch), request.patience).ending == Ending::returned)
       kind = Kind::layout;
     examination.failures.push_back({.kind = kind, .output = outcome.output, .detail = outcome.detail});
+    place(batch, examination, examination.failures.back());
     return;
   }
 
@@ -240,17 +264,19 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
     if (!examination.repeatable && info(failure.kind).level == Level::textbook) {
       failure.kind = Kind::batch;
       failure.detail = "the same call passed just before";
-    } else if (!diagnose(batch, outcome.outputs, failure, examination.mpfr_logits)) {
+    } else if (!diagnose(batch, examination, failure)) {
       continue;
     }
+    place(batch, examination, failure);
     const auto twin = std::ranges::find_if(examination.failures, [&](const Failure& other) {
       return other.kind == failure.kind && other.output == failure.output;
     });
     if (twin == examination.failures.end()) {
       examination.failures.push_back(failure);
-    } else if (failure.plainer_than(*twin)) {
-      *twin = failure;
+      continue;
     }
+    if (failure.plainer_than(*twin)) std::swap(*twin, failure);
+    widen(twin->reach, failure.reach);
   }
 }
 

@@ -25,8 +25,8 @@ struct Examination {
 
 class Examiner {
  public:
-  Examiner(Kernel& kernel, const Criteria& criteria, bool mpfr_only)
-      : kernel_(kernel), criteria_(criteria), judge_{mpfr_only, criteria.max_ulp} {}
+  Examiner(Kernel& kernel, const Criteria& criteria, bool mpfr_only, const KnownFaults* known = nullptr)
+      : kernel_(kernel), criteria_(criteria), judge_{mpfr_only, criteria.max_ulp}, known_(known) {}
 
   struct Request {
     int repeats = 1;
@@ -58,13 +58,16 @@ class Examiner {
   /// Names a textbook failure for the layout, a convention or an option, if that is its cause.
   bool blame_call(const Batch& batch, const Outputs& outputs, Failure& failure, std::uint64_t& mpfr_logits) const;
   /// Settles the kind of a symptom. Returns false if it is no failure of its own.
-  bool diagnose(const Batch& batch, const Outputs& outputs, Failure& failure, std::uint64_t& mpfr_logits) const;
+  bool diagnose(const Batch& batch, Examination& examination, Failure& failure) const;
+  /// Gives a failure of a settled kind its region, and tells whether the baseline knows it.
+  void place(const Batch& batch, Examination& examination, Failure& failure) const;
   [[nodiscard]] std::optional<std::size_t> row_that_fails_alone(const Batch& batch, Gauge gauge,
                                                                 std::uint64_t& mpfr_logits) const;
 
   Kernel& kernel_;
   Criteria criteria_;
   oracles::Judge judge_;
+  const KnownFaults* known_;
 };
 
 }  // namespace ulpgate::properties

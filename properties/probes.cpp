@@ -41,6 +41,8 @@ class Prober {
 
   void measure_cliffs(Probes& probes) {
     probes.cliffs.push_back(cliff(width(2), signature_.options.ignores(0) ? 1 : 0, &probes.margin_curve));
+    const bool value_vanishes = signature_.op->highest != 1 && signature_.op->second != Second::teacher;
+    if (value_vanishes) probes.value_cliff = cliff(width(2), probes.cliffs[0].target, nullptr, kValue).margin;
     if (signature_.classes > 0) return;
     for (const std::size_t target : {std::size_t{0}, kWideClasses / 2, kWideClasses - 1}) {
       const bool ignored = signature_.options.ignores(static_cast<std::int64_t>(target));
@@ -146,9 +148,10 @@ class Prober {
   }
 
   /// Climbs in steps to the first loss, and then bisects down to neighbouring logits.
-  Cliff cliff(std::size_t classes, std::size_t target, std::vector<Sample>* curve) {
+  Cliff cliff(std::size_t classes, std::size_t target, std::vector<Sample>* curve, Output output = kGradient) {
     const double others = std::log(static_cast<double>(classes - 1));
     const auto lost = [&](double logit, std::vector<Sample>* samples) {
+      if (output == kValue) return call(confident_row(classes, target, logit))[kValue][0] == 0;
       const Batch batch = confident_row(classes, target, logit);
       const Outputs outputs = call(batch);
       const double got = outputs[kGradient][target];
@@ -160,7 +163,8 @@ class Prober {
       return is_lost(*batch.op, got);
     };
     // Each of the other classes underflows on its own, when its gap reaches this.
-    const double limit = underflow_margin(signature_, loss_scale()) - std::max(0.0, std::log(temperature_));
+    const double limit =
+        underflow_margin(signature_, output == kValue ? 1 : loss_scale()) - std::max(0.0, std::log(temperature_));
     double alive = format_.round(others * temperature_);
     std::optional<double> dead;
     for (double margin = 0.5; others + margin < limit && (!dead || curve != nullptr); margin += margin < 48 ? 0.5 : 4) {

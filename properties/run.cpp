@@ -22,7 +22,7 @@ class Run {
         signature_(kernel.signature()),
         source_(source),
         options_(options),
-        examiner_(kernel, options.criteria, options.mpfr_only),
+        examiner_(kernel, options.criteria, options.mpfr_only, options.known),
         tally_(kernel.slow_to_restart()) {}
 
   Result result() && {

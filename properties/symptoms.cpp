@@ -8,12 +8,6 @@ namespace {
 using oracles::OutputError;
 using oracles::RowError;
 
-template <class Test>
-bool either_side(const Batch& batch, std::size_t row, Test test) {
-  return test(row_of(batch.logits, batch.rows, row)) ||
-         (batch.op->second == Second::teacher && test(row_of(batch.second, batch.rows, row)));
-}
-
 Kind textbook_kind(const Op& op, Output output, double got, bool regular) {
   if (!regular || !std::isfinite(got)) return Kind::non_finite;
   return output == kValue && (got < op.lowest || got > op.highest) ? Kind::range : Kind::accuracy;
@@ -35,51 +29,37 @@ Kinds strict_kinds(const oracles::Trial& trial, const RowError& row, Output outp
   return kinds;
 }
 
-/// Keeps the plainest failure in each of a fixed set of slots.
 class Plainest {
  public:
-  void offer(Kind kind, Output output, std::size_t variant, std::size_t row, std::size_t column, double severity,
-             double relative) {
-    auto& slot = slots_[(static_cast<std::size_t>(kind) * kOutputs.size() + output) * kVariants + variant];
-    const Failure failure{kind, output, row, column, severity, relative};
-    if (!slot || failure.plainer_than(*slot)) slot = failure;
+  void offer(const Failure& failure, const RowClass& row_class = {}) {
+    Failure& kept = slots_.try_emplace({failure.kind, failure.output, row_class}, failure).first->second;
+    const double worst = std::max(kept.worst, failure.worst);
+    if (failure.plainer_than(kept)) kept = failure;
+    kept.worst = worst;
   }
 
   [[nodiscard]] std::vector<Failure> all() const {
     std::vector<Failure> failures;
-    for (const auto& slot : slots_) {
-      if (slot) failures.push_back(*slot);
-    }
+    failures.reserve(slots_.size());
+    for (const auto& slot : slots_) failures.push_back(slot.second);
     return failures;
   }
 
  private:
-  static constexpr std::size_t kVariants = 4;
-  std::array<std::optional<Failure>, kKinds.size() * kOutputs.size() * kVariants> slots_;
+  std::map<std::tuple<Kind, Output, RowClass>, Failure> slots_;
 };
 
 void offer_total(const Op& op, const Element& total, const Criteria& criteria, Plainest& plainest) {
   const double relative = std::abs(total.got / std::strtod(total.exact.c_str(), nullptr) - 1);
   if (total.over_textbook > 1) {
-    plainest.offer(textbook_kind(op, kValue, total.got, total.exact != "nan"), kValue, 0, 0, 0, total.over_textbook,
-                   std::isnan(relative) ? kInfinity : relative);
+    plainest.offer({textbook_kind(op, kValue, total.got, total.exact != "nan"), kValue, 0, 0, total.over_textbook,
+                    std::isnan(relative) ? kInfinity : relative});
   } else if (total.over_strict > 1 && criteria.level == Level::strict) {
-    plainest.offer(Kind::rounding, kValue, 0, 0, 0, total.over_strict, relative);
+    plainest.offer({Kind::rounding, kValue, 0, 0, total.over_strict, relative});
   }
 }
 
 }  // namespace
-
-bool has_mask(const Batch& batch, std::size_t row) {
-  return either_side(batch, row, [](auto logits) { return std::ranges::count(logits, -kInfinity) != 0; });
-}
-
-bool has_offset(const Batch& batch, std::size_t row) {
-  return either_side(batch, row, [](auto logits) {
-    const double size = std::abs(std::ranges::max(logits));
-    return size >= 2 && size < kInfinity;
-  });
-}
 
 std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgement& judgement,
                               const Criteria& criteria) {
@@ -88,10 +68,12 @@ std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgem
   if (judgement.total) offer_total(*batch.op, *judgement.total, criteria, plainest);
   for (const std::size_t r : judgement.notable) {
     const RowError& row = judgement.rows[r];
+    std::optional<RowClass> row_class;
     for (const Output output : kOutputs) {
       const OutputError& error = row.output[output];
-      const auto offer = [&](Kind kind, Gauge gauge, double severity, std::size_t variant = 0) {
-        plainest.offer(kind, output, variant, r, error.where[gauge], severity, error.relative);
+      const auto offer = [&](Kind kind, Gauge gauge, double severity) {
+        if (!row_class) row_class = class_of(batch, r, row);
+        plainest.offer({kind, output, r, error.where[gauge], severity, error.relative}, *row_class);
       };
       const double ulps = error.largest[kUlps].low;
       const double textbook = error.largest[kOverTextbook].low;
@@ -99,8 +81,7 @@ std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgem
       if (ulps > criteria.max_ulp) offer(Kind::max_ulp, kUlps, ulps / criteria.max_ulp);
       if (textbook > 1) {
         const double got = row_of(trial.got[output], batch.rows, r)[error.where[kOverTextbook]];
-        offer(textbook_kind(*batch.op, output, got, row.state == oracles::RowState::regular), kOverTextbook, textbook,
-              (has_mask(batch, r) ? 1 : 0) + (has_offset(batch, r) ? 2 : 0));
+        offer(textbook_kind(*batch.op, output, got, row.state == oracles::RowState::regular), kOverTextbook, textbook);
       } else if (criteria.level == Level::strict && strict > 1) {
         for (const Kind kind : strict_kinds(trial, row, output).members()) offer(kind, kOverStrict, strict);
       } else if (criteria.level == Level::strict && output == kGradient && row.gap_scale == 0 && ulps > 0) {

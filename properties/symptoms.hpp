@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "oracles/judge.hpp"
+#include "properties/place.hpp"
 #include "ulpgate/result.hpp"
 
 namespace ulpgate::properties {
@@ -16,24 +17,26 @@ struct Failure {
   double severity = kInfinity;  ///< error over allowance
   double relative = kInfinity;  ///< error over exact value
   std::string detail;
+  double worst = severity;  ///< among the rows that it stands for
+  Reach reach;
+  bool known = false;  ///< to the baseline
 
   /// See Rank.
   [[nodiscard]] int doubt() const {
     if (severity < 4) return 2;
     return relative >= 0.5 ? 0 : 1;
   }
+  /// What is news comes first.
+  [[nodiscard]] int rank() const { return doubt() + (known ? 3 : 0); }
   [[nodiscard]] bool plainer_than(const Failure& other) const {
-    return doubt() < other.doubt() || (doubt() == other.doubt() && severity > other.severity);
+    return rank() < other.rank() || (rank() == other.rank() && severity > other.severity);
   }
 };
 
-/// The plainest failure of each kind and output. Textbook failures come as `non_finite`, `range` or `accuracy`, once
-/// for each mixture of mask and offset that the rows have: experiments must tell whether those are the cause.
+/// The plainest failure of each kind and output in each class of rows. Textbook failures come as `non_finite`, `range`
+/// or `accuracy`: experiments must tell whether a mask or an offset is the cause.
 std::vector<Failure> symptoms(const oracles::Trial& trial, const oracles::Judgement& judgement,
                               const Criteria& criteria);
-
-bool has_mask(const Batch& batch, std::size_t row);
-bool has_offset(const Batch& batch, std::size_t row);
 
 /// The arrays that hold logits: the student's, and the teacher's if there is one.
 template <class SomeBatch>

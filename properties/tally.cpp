@@ -35,8 +35,9 @@ void Summary::add(const Batch& batch, const Examination& examination, Standings&
   counts.repeatable = counts.repeatable && repeatable;
   counts.timings.mpfr_logits += mpfr_logits;
   for (const Failure& failure : failures) {
+    widen(reaches[{failure.kind, failure.output}], failure.reach);
     if (!standings.improved_by(failure)) continue;
-    standings.doubt[static_cast<std::size_t>(failure.kind)][failure.output] = failure.doubt();
+    standings.ranks[static_cast<std::size_t>(failure.kind)][failure.output] = failure.rank();
     suspects.push_back({{failure, batch, outcome}, origin(failure.row), number});
   }
   if (ending == Ending::unsupported) {
@@ -83,10 +84,11 @@ void Tally::add(Summary&& summary) {
       leaders_[output][gauge] = summary.leaders[output][gauge];
     }
   }
+  for (const auto& [key, reach] : summary.reaches) widen(reaches_[key], reach);
   for (Suspect& suspect : summary.suspects) {
     const Failure failure = suspect.evidence.failure;
     if (!standings_.improved_by(failure)) continue;
-    standings_.doubt[static_cast<std::size_t>(failure.kind)][failure.output] = failure.doubt();
+    standings_.ranks[static_cast<std::size_t>(failure.kind)][failure.output] = failure.rank();
     suspects_.insert_or_assign({failure.kind, failure.output}, std::move(suspect));
   }
 }
@@ -111,10 +113,11 @@ Result Tally::finish(const Examiner& examiner) && {
   for (auto& entry : suspects_) {
     tasks.emplace_back([&, finding = next++](std::uint64_t& mpfr_logits) {
       const Suspect& suspect = entry.second;
-      const Rank rank{suspect.evidence.failure.doubt(), suspect.batch};
+      const Rank rank{suspect.evidence.failure.rank(), suspect.batch};
       *finding = confirm(examiner, shrink(examiner, suspect.evidence, mpfr_logits), mpfr_logits);
       finding->origin = suspect.origin;
       finding->rank = rank;
+      finding->reach = reaches_.at(entry.first);
     });
   }
   tbb::parallel_for_each(tasks, [&](const auto& task) {

@@ -14,14 +14,14 @@ namespace ulpgate::properties {
 /// What a batch must beat to be worth a copy. It only ever rises.
 struct Standings {
   oracles::Bars bars{};
-  std::array<PerOutput<int>, kKinds.size()> doubt{};  ///< of each kind's best evidence
+  std::array<PerOutput<int>, kKinds.size()> ranks{};  ///< of each kind's best evidence
 
-  Standings() { doubt.fill({kNoEvidence, kNoEvidence}); }
+  Standings() { ranks.fill({kNoEvidence, kNoEvidence}); }
   [[nodiscard]] bool improved_by(const Failure& failure) const {
-    return failure.doubt() < doubt[static_cast<std::size_t>(failure.kind)][failure.output];
+    return failure.rank() < ranks[static_cast<std::size_t>(failure.kind)][failure.output];
   }
 
-  static constexpr int kNoEvidence = 3;
+  static constexpr int kNoEvidence = 6;
 };
 
 /// The row at a maximum, kept for MPFR.
@@ -46,6 +46,7 @@ struct Summary {
   oracles::Bars maxima{};
   PerOutput<PerGauge<std::shared_ptr<const Leader>>> leaders;
   std::vector<Suspect> suspects;
+  std::map<std::pair<Kind, Output>, Reach> reaches;
 
   /// Adds one call. `origin(row)` says where a row of it came from.
   void add(const Batch& batch, const Examination& examination, Standings& standings,
@@ -77,6 +78,7 @@ class Tally {
   Standings standings_;
   PerOutput<PerGauge<std::shared_ptr<const Leader>>> leaders_;
   std::map<std::pair<Kind, Output>, Suspect> suspects_;
+  std::map<std::pair<Kind, Output>, Reach> reaches_;
   std::set<std::string> dropped_;
   int deaths_ = 0;
   bool stopped_ = false;

@@ -59,6 +59,7 @@ Probes read_probes(const Json& json) {
     probes.cliffs.push_back({read_count(cliff, "classes"), read_count(cliff, "target")});
     if (!cliff.at("margin").is_null()) probes.cliffs.back().margin = read_number(cliff.at("margin"));
   }
+  if (json.contains("value_collapse_margin")) probes.value_cliff = read_number(json.at("value_collapse_margin"));
   if (json.contains("noise_floor")) probes.noise_floor = read_number(json.at("noise_floor"));
   if (json.contains("policies")) json.at("policies").get_to(probes.policies);
   return probes;

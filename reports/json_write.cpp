@@ -60,6 +60,7 @@ void add_probes(const Probes& probes, Json& json) {
   for (const Cliff& cliff : probes.cliffs) {
     json["cliffs"].push_back({{"classes", cliff.classes}, {"target", cliff.target}, {"margin", margin(cliff)}});
   }
+  if (probes.value_cliff) json["value_collapse_margin"] = *probes.value_cliff;
   if (probes.noise_floor) json["noise_floor"] = number_json(*probes.noise_floor);
   if (!probes.policies.empty()) json["policies"] = probes.policies;
   if (!probes.margin_curve.empty()) json["margin_curve"] = curve_json(probes.margin_curve);

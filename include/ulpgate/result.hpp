@@ -11,6 +11,7 @@
 #include "ulpgate/batch.hpp"
 #include "ulpgate/gauge.hpp"
 #include "ulpgate/kind.hpp"
+#include "ulpgate/reach.hpp"
 
 namespace ulpgate {
 
@@ -31,7 +32,7 @@ struct Statistics {
 
 /// Which of two failures makes the better witness: the plainer, and then the earlier.
 struct Rank {
-  int doubt = 0;  ///< 0: wrong in the first digit; 1: well over the budget; 2: just over it
+  int doubt = 0;  ///< 0: wrong in the first digit; 1: well over the budget; 2: just over it; 3 more if it is known
   std::uint64_t batch = 0;
   auto operator<=>(const Rank&) const = default;
 };
@@ -39,9 +40,6 @@ struct Rank {
 /// How a finding stands against a baseline.
 enum class Standing : std::uint8_t { no_baseline, known, fresh };
 inline constexpr std::array<std::string_view, 3> kStandingNames{"", "known", "new"};
-
-/// For each region of inputs in which a kind of failure was seen, how bad it got there. docs/ci.md has the measure.
-using Reach = std::map<std::string, double>;
 
 struct Finding {
   Kind kind = Kind::accuracy;
@@ -78,7 +76,8 @@ struct Cliff {
 };
 
 struct Probes {
-  std::vector<Cliff> cliffs;  ///< the two-class one first
+  std::vector<Cliff> cliffs;          ///< the two-class one first
+  std::optional<double> value_cliff;  ///< the margin from which a two-class loss or log-probability is zero
   std::vector<Sample> margin_curve;
   std::optional<double> noise_floor;
   std::vector<Sample> gap_curve;                ///< down to a gap of zero

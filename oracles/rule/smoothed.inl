@@ -36,6 +36,7 @@
   const Real miss = problem.options.has(Option::weight) ? Real(0.0) : abs(real(labels.total(rows) - Exact(1.0)));
   const Levels mass_error = sum.summing + errors.total(rows) + miss;
   expect_zero_sum(problem, s, [&](const Index& k) {
-    return sum.entry(k, s.dq(k) * sum.magnitude + mass_error * s.rough_q(k) + error(k));
+    // Under small weights q sum(x) underflows before q does.
+    return sum.entry(k, s.dq(k) * sum.magnitude + mass_error * s.rough_q(k) + error(k) + problem.tiny);
   });
 }

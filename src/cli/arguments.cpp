@@ -64,7 +64,7 @@ class Command {
 
   Command& implementations(bool several) {
     app_.add_option("IMPL", a_.implementations, kImplementationHelp)
-        ->required()
+        ->required(!several)
         ->expected(1, several ? -1 : 1)
         ->allow_extra_args(several);
     option("--framework", "NAME", "torch, jax, numpy or tensorflow, where a Python function does not show it",
@@ -168,9 +168,15 @@ class Command {
   }
 
   Command& baseline() {
-    CLI::Option* file =
-        path("--baseline", "FILE", "Fail only on what is new or clearly worse than this file records", a_.baseline);
-    app_.add_flag("--update-baseline", a_.updates_baseline, "Record the findings of this run in it")->needs(file);
+    path("--baseline", "FILE", "Fail only on what is new or clearly worse than this file records", a_.baseline);
+    app_.add_flag("--update-baseline", a_.updates_baseline, "Record the findings of this run in it");
+    return *this;
+  }
+
+  Command& configuration() {
+    path("--config", "FILE", "The list of checks, in place of IMPL (the nearest ulpgate.toml or pyproject.toml)",
+         a_.configuration)
+        ->excludes("IMPL");
     return *this;
   }
 
@@ -332,6 +338,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   Command(app, a, "check", "Check implementations on generated or saved logits")
       .implementations(true)
       .selection()
+      .configuration()
       .generation()
       .baseline()
       .running()
@@ -360,6 +367,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       .json();
   Command(app, a, "report", "Show stored results, and merge their shards")
       .files("RESULT", "Files written by --json")
+      .baseline()
       .witnesses()
       .json();
   Command(app, a, "exact", "").selection().options().hidden_arrays();

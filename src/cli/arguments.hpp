@@ -60,6 +60,7 @@ struct Arguments {
   std::optional<std::string> upstream;
 
   double adam_eps = 0;
+  std::string configuration;
   std::string baseline;
   bool updates_baseline = false;
 

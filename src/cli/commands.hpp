@@ -9,7 +9,7 @@
 namespace ulpgate::cli {
 
 ExitStatus list(const Arguments& arguments);
-ExitStatus check(const Arguments& arguments);
+ExitStatus check(const Arguments& typed);
 ExitStatus explain(const Arguments& typed);
 ExitStatus fuzz(const Arguments& arguments);
 ExitStatus sweep(const Arguments& arguments);

@@ -44,7 +44,7 @@ Publisher::Publisher(const Arguments& arguments) : arguments_(arguments) {
   std::map<std::string, std::string> outputs = arguments.reports;
   if (!arguments.json.empty() && arguments.json != "-") outputs["json"] = arguments.json;
   std::vector<std::string> taken = arguments.files;
-  taken.insert(taken.end(), {arguments.inputs, arguments.targets, arguments.baseline});
+  taken.insert(taken.end(), {arguments.inputs, arguments.targets, arguments.baseline, arguments.configuration});
   for (const std::string& name : arguments.implementations) taken.push_back(name.substr(0, name.rfind(':')));
   const std::size_t inputs = taken.size();
   for (const auto& [flag, output] : outputs) {

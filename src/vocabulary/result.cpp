@@ -78,7 +78,7 @@ void Result::merge(const Result& other) {
   for (std::size_t k = findings.size(); k-- > 1;) {
     Finding& before = findings[k - 1];
     if (before.kind != findings[k].kind || before.output != findings[k].output) continue;
-    for (const auto& [region, worst] : findings[k].reach) before.reach[region] = std::max(before.reach[region], worst);
+    widen(before.reach, findings[k].reach);
   }
   const auto repeated = std::ranges::unique(findings, {}, [](const Finding& f) { return std::pair(f.kind, f.output); });
   findings.erase(repeated.begin(), repeated.end());

@@ -57,7 +57,7 @@ def test_a_fault_of_an_option_is_found_and_named(variant):
     assert run.status == FINDINGS
     assert kind in kinds(run.result)
     assert "layout" not in kinds(run.result)
-    kept = [set(f["witness"]["options"]) for f in run.result["findings"] if f["kind"] == kind]
+    kept = [set(f["witness"]["options"]) - {"mean_over"} for f in run.result["findings"] if f["kind"] == kind]
     assert needed is None or set(needed.split()) in kept
 
 

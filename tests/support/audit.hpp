@@ -30,7 +30,8 @@ class Audit {
   explicit Audit(double tightening) : tightening_(tightening) {}
 
   void add(const Signature& signature, const Batch& batch) {
-    const Outputs outputs = zero_outputs(signature, batch);
+    Outputs outputs = zero_outputs(signature, batch);
+    outputs[kValue].resize(batch.upstream.size());  // the tiers measure each row of a total
     audit({signature, batch, outputs});
     oracles::use_instruction_set(oracles::instruction_sets().front());
   }

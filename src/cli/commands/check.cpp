@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
+#include <list>
 #include <optional>
 
 #include "properties/schedule.hpp"
 #include "reports/wording.hpp"
 #include "src/cli/commands.hpp"
+#include "src/cli/configuration.hpp"
+#include "src/cli/gate.hpp"
 #include "src/cli/progress.hpp"
 #include "src/cli/subjects.hpp"
 #include "src/inputs/saved_logits.hpp"
@@ -13,66 +16,109 @@
 namespace ulpgate::cli {
 namespace {
 
-Result run_check(Kernel& kernel, const properties::Source& source, const Arguments& arguments,
-                 const std::string& label) {
-  Progress progress(label, false);
-  properties::RunOptions options = run_options(arguments);
-  options.measures_impact = !arguments.inputs.empty();
-  options.progress = [&](std::uint64_t number) {
-    progress.show(static_cast<double>(number) / static_cast<double>(source.size()));
-  };
-  return properties::run(kernel, source, options);
-}
+/// The checks that one set of arguments asks for. Making it finds every mistake in them, and runs none.
+class Checks {
+ public:
+  explicit Checks(const Arguments& arguments) : arguments_(arguments) {
+    if (!arguments.inputs.empty()) {
+      saved_.emplace(arguments.inputs, arguments.targets, arguments.options, arguments.launch.opening.classes);
+      if (arguments.ops.empty() && saved_->has_second_rows()) {
+        throw InputError(arguments.targets + ": it may hold labels or teacher logits. Say which with --op.");
+      }
+      for (const Op* op : arguments.ops) saved_->require_fit(*op);
+    }
+    implementations_ = load_implementations(arguments);
+    for (const auto& implementation : implementations_)
+      require_declared_op(*implementation, subjects_.emplace_back(subjects_of(*implementation, arguments)));
+  }
+
+  void run(Gate& gate, Publisher& publisher) {
+    for (std::size_t number = 0; const auto& implementation : implementations_) {
+      // A format that was asked for by name is reported as unavailable instead.
+      for (const std::string& remark :
+           arguments_.formats.empty() ? implementation->offer().remarks : std::vector<std::string>()) {
+        publisher.text(reports::printable(fmt::format("LEFT OUT  {}  {}", implementation->name(), remark)) + "\n\n");
+      }
+      for (Result& result : subjects_[number++]) {
+        note_plan(result.plan);
+        if (result.signature && result.unavailable.empty()) {
+          if (saved_ && !saved_->fits(*result.signature->op)) continue;
+          const std::optional<reports::Accepted> accepted = gate.accepted(result);
+          if (accepted && arguments_.shard.index == 1) replay(*accepted, *implementation, result);
+          search(*implementation, *result.signature, accepted ? &accepted->faults : nullptr, result);
+          gate.judge(result);
+        }
+        publisher.add(std::move(result));
+      }
+      implementation->rest();
+    }
+  }
+
+ private:
+  void note_plan(Plan& plan) const {
+    plan.file = arguments_.inputs;
+    if (saved_) return;
+    plan.effort = properties::kEffortNames.at(static_cast<std::size_t>(arguments_.effort));
+    plan.seed = arguments_.seed.value_or(0);
+    plan.huge = arguments_.huge;
+  }
+
+  /// So that a finding which this seed misses does not pass for mended.
+  void replay(const reports::Accepted& accepted, runner::Implementation& implementation, Result& result) const {
+    for (const auto& [which, witness] : accepted.witnesses) {
+      if (witness.layout.tiles > 1 && !arguments_.huge) continue;
+      Result again{.signature = result.signature};
+      replay_into(again, implementation, arguments_, witness);
+      // Alone, a call may give its fault another name than it has among all the others.
+      std::erase_if(again.findings, [key = which](const Finding& f) { return std::pair(f.kind, f.output) != key; });
+      for (Finding& finding : again.findings) {
+        finding.origin = "the baseline";
+        finding.rank = {3, 0};
+        result.findings.push_back(finding);
+      }
+    }
+  }
+
+  void search(runner::Implementation& implementation, const Signature& signature, const KnownFaults* known,
+              Result& result) const {
+    if (arguments_.huge) {
+      Batch huge;
+      properties::expand(properties::Schedule::huge_recipe(signature), signature, huge);
+      result.cut_short = lack_of_memory(implementation, signature, huge);
+    }
+    const properties::Schedule schedule(signature, result.plan.seed, arguments_.effort,
+                                        implementation.offer().most_rows, arguments_.huge && result.cut_short.empty());
+    const properties::Source& source = saved_ ? static_cast<const properties::Source&>(*saved_) : schedule;
+    Progress progress(reports::subject_of(result), false);
+    properties::RunOptions options = run_options(arguments_);
+    options.measures_impact = saved_.has_value();
+    options.known = known;
+    options.progress = [&](std::uint64_t number) {
+      progress.show(static_cast<double>(number) / static_cast<double>(source.size()));
+    };
+    result.merge(properties::run(*implementation.kernel(signature), source, options));
+  }
+
+  const Arguments& arguments_;
+  std::optional<inputs::SavedLogits> saved_;
+  std::vector<std::unique_ptr<runner::Implementation>> implementations_;
+  std::vector<std::vector<Result>> subjects_;
+};
 
 }  // namespace
 
-ExitStatus check(const Arguments& arguments) {
-  Publisher publisher(arguments);
-  std::optional<inputs::SavedLogits> saved;
-  if (!arguments.inputs.empty()) {
-    saved.emplace(arguments.inputs, arguments.targets, arguments.options, arguments.launch.opening.classes);
-    if (arguments.ops.empty() && saved->has_second_rows()) {
-      throw InputError(arguments.targets + ": it may hold labels or teacher logits. Say which with --op.");
-    }
-    for (const Op* op : arguments.ops) saved->require_fit(*op);
+ExitStatus check(const Arguments& typed) {
+  const std::vector<Arguments> all = typed.implementations.empty() ? configured_checks(typed) : std::vector{typed};
+  std::set<std::string> names;
+  for (const Arguments& arguments : all) {
+    const Publisher would_write(arguments);  // refuses to replace any check's inputs
+    names.insert(arguments.implementations.begin(), arguments.implementations.end());
   }
-
-  const auto implementations = load_implementations(arguments);
-  std::vector<std::vector<Result>> subjects;
-  for (const auto& implementation : implementations)
-    require_declared_op(*implementation, subjects.emplace_back(subjects_of(*implementation, arguments)));
-  for (std::size_t number = 0; const auto& implementation : implementations) {
-    // A format that was asked for by name is reported as unavailable instead.
-    for (const std::string& remark :
-         arguments.formats.empty() ? implementation->offer().remarks : std::vector<std::string>()) {
-      publisher.text(reports::printable(fmt::format("LEFT OUT  {}  {}", implementation->name(), remark)) + "\n\n");
-    }
-    for (Result& result : subjects[number++]) {
-      if (saved) {
-        result.plan.file = arguments.inputs;
-      } else {
-        result.plan.effort = properties::kEffortNames.at(static_cast<std::size_t>(arguments.effort));
-        result.plan.seed = arguments.seed.value_or(0);
-        result.plan.huge = arguments.huge;
-      }
-      if (result.signature && result.unavailable.empty()) {
-        if (saved && !saved->fits(*result.signature->op)) continue;
-        if (arguments.huge) {
-          Batch huge;
-          properties::expand(properties::Schedule::huge_recipe(*result.signature), *result.signature, huge);
-          result.cut_short = lack_of_memory(*implementation, *result.signature, huge);
-        }
-        const properties::Schedule schedule(*result.signature, result.plan.seed, arguments.effort,
-                                            implementation->offer().most_rows,
-                                            arguments.huge && result.cut_short.empty());
-        const properties::Source& source = saved ? static_cast<const properties::Source&>(*saved) : schedule;
-        result.merge(
-            run_check(*implementation->kernel(*result.signature), source, arguments, reports::subject_of(result)));
-      }
-      publisher.add(std::move(result));
-    }
-    implementation->rest();
-  }
+  Publisher publisher(all.front());
+  Gate gate(all.front(), names, publisher);
+  std::list<Checks> checks(all.begin(), all.end());
+  for (Checks& some : checks) some.run(gate, publisher);
+  gate.finish();
   return publisher.finish();
 }
 

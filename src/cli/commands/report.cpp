@@ -2,19 +2,28 @@
 #include "reports/merge.hpp"
 #include "src/cli/commands.hpp"
 #include "src/cli/files.hpp"
+#include "src/cli/gate.hpp"
 
 namespace ulpgate::cli {
 
 ExitStatus report(const Arguments& arguments) {
   Publisher publisher(arguments);
   std::vector<reports::StoredResult> stored;
+  std::set<std::string> names;
   for (const std::string& file : arguments.files) {
-    for (Result& result : parse_file(file, reports::parse_results)) stored.push_back({std::move(result), file});
+    for (Result& result : parse_file(file, reports::parse_results)) {
+      names.insert(result.implementation);
+      stored.push_back({std::move(result), file});
+    }
   }
-  for (Result& result : reports::merge_shards(stored)) {
+  std::vector<Result> results = reports::merge_shards(stored);
+  Gate gate(arguments, names, publisher);
+  for (Result& result : results) {
     if (arguments.adam_eps > 0) result.plan.adam_eps = arguments.adam_eps;
+    gate.judge(result);
     publisher.add(std::move(result));
   }
+  gate.finish();
   return publisher.finish();
 }
 

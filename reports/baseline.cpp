@@ -1,0 +1,111 @@
+#include "reports/baseline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reports/json_codec.hpp"
+#include "reports/wording.hpp"
+
+namespace ulpgate::reports {
+namespace {
+
+/// Another way of rounding moves a cliff by log 2, and a noise floor by a few last places.
+constexpr double kCliffSlack = 1;
+constexpr double kNoiseSlack = 4;
+
+PerOutput<std::optional<double>> cliffs_of(const Probes& probes) {
+  return {probes.value_cliff, probes.cliffs.empty() ? std::nullopt : probes.cliffs.front().margin};
+}
+
+bool was_looked_for(Kind kind, const Result& result) {
+  const Criteria& criteria = result.plan.criteria;
+  const bool at_level = kind == Kind::max_ulp ? criteria.max_ulp < kInfinity : info(kind).level <= criteria.level;
+  return at_level && result.unchecked().empty() && result.shard.count == 1;
+}
+
+/// Every digit is lost past a cliff and under a noise floor, so only their places can show that those got worse.
+std::string news_of_probes(const Accepted& accepted, const Probes& probes, const Finding& finding) {
+  const std::optional<double> cliff = cliffs_of(probes)[finding.output];
+  const std::optional<double> before = accepted.cliffs[finding.output];
+  if (finding.kind == Kind::collapse && cliff && *cliff < before.value_or(kInfinity) - kCliffSlack) {
+    return fmt::format("the {} is lost from margin {:.2f} on, where the baseline has {}", kOutputNames[finding.output],
+                       *cliff, before ? fmt::format("{:.2f}", *before) : "no cliff");
+  }
+  const double floor = probes.noise_floor.value_or(0);
+  if (finding.kind == Kind::cancellation && floor > kNoiseSlack * accepted.noise_floor.value_or(kInfinity))
+    return fmt::format("the noise floor is {}, where the baseline has {}", rough(floor),
+                       rough(accepted.noise_floor.value_or(0)));
+  return "";
+}
+
+std::string as_utf8(const std::string& text) {
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace
+
+void Accepted::compare(Result& result) const {
+  for (Finding& finding : result.findings) {
+    finding.news = faults.news(finding.kind, finding.output, finding.reach);
+    const std::string of_probes = news_of_probes(*this, result.probes, finding);
+    if (!of_probes.empty() && faults.reaches.contains({finding.kind, finding.output})) finding.news = of_probes;
+    finding.standing = finding.news.empty() ? Standing::known : Standing::fresh;
+  }
+  result.mended.clear();
+  for (const auto& entry : faults.reaches) {
+    const auto [kind, output] = entry.first;
+    // A finding may be hidden behind a graver one.
+    const auto hides_it = [&, key = entry.first](const Finding& f) {
+      return std::pair(f.kind, f.output) == key ||
+             (f.standing == Standing::fresh && info(f.kind).level <= info(key.first).level);
+    };
+    if (!was_looked_for(kind, result) || std::ranges::any_of(result.findings, hides_it)) continue;
+    result.mended.push_back(fmt::format("{} of the {} is gone", info(kind).name, kOutputNames[output]));
+  }
+}
+
+Accepted Baseline::accepted(const Key& key) const { return checks_.contains(key) ? checks_.at(key) : Accepted(); }
+
+std::optional<std::string> Baseline::sole_implementation() const {
+  if (checks_.empty() || checks_.begin()->first.implementation != checks_.rbegin()->first.implementation)
+    return std::nullopt;
+  return checks_.begin()->first.implementation;
+}
+
+void Baseline::record(const Key& key, const Result& result) {
+  Accepted& entry = checks_[key];
+  const auto is_replaced = [&](const auto& item) { return was_looked_for(item.first.first, result); };
+  std::erase_if(entry.faults.reaches, is_replaced);
+  std::erase_if(entry.witnesses, is_replaced);
+  for (const Finding& finding : result.findings) {
+    Reach& reach = entry.faults.reaches[{finding.kind, finding.output}];
+    widen(reach, finding.reach);
+    reach = essence_of(reach);
+    entry.witnesses.insert_or_assign({finding.kind, finding.output}, finding.witness);
+  }
+  if (was_looked_for(Kind::collapse, result)) {
+    entry.cliffs = cliffs_of(result.probes);
+    entry.noise_floor = result.probes.noise_floor;
+  }
+  if (entry.faults.reaches.empty()) checks_.erase(key);
+}
+
+Baseline::Key key_of(const Result& result) {
+  const Signature signature = result.signature.value_or(Signature());
+  // The reduction, and the conventions that go with it, do not tell two losses apart.
+  const OptionSet shown = (signature.options.present() - signature.varied) -
+                          OptionSet{Option::reduction, Option::mean_over, Option::softcap_masks, Option::ignore_index};
+  std::vector<std::string> words;
+  if (!shown.empty()) words.push_back(describe(signature.options, shown));
+  for (std::size_t k = 0; k + 1 < result.flags.size(); k += 2) {
+    if (result.flags[k] != "--isa" && result.flags[k] != "--framework")
+      words.push_back(result.flags[k] + " " + result.flags[k + 1]);
+  }
+  if (!result.plan.file.empty()) words.push_back("--inputs " + result.plan.file);
+  // As the file will hold them, so that a name that is not UTF-8 finds its entry again.
+  return {as_utf8(result.implementation), std::string(signature.op->name), std::string(signature.format->name),
+          as_utf8(fmt::format("{}", fmt::join(words, " ")))};
+}
+
+}  // namespace ulpgate::reports

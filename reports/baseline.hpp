@@ -1,0 +1,55 @@
+// The findings that a project has accepted, and how a result stands against them. docs/ci.md is the manual.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ulpgate/result.hpp"
+
+namespace ulpgate::reports {
+
+/// What is accepted of one implementation, op and format.
+struct Accepted {
+  KnownFaults faults;
+  std::map<std::pair<Kind, Output>, Batch> witnesses;  ///< those that are short to write
+  PerOutput<std::optional<double>> cliffs;
+  std::optional<double> noise_floor;
+
+  /// Sets each finding's standing, and the list of those that are mended.
+  void compare(Result& result) const;
+};
+
+class Baseline {
+ public:
+  struct Key {
+    std::string implementation;
+    std::string op;
+    std::string dtype;
+    std::string call;  ///< what else tells checks apart: declared options, axes, the device and saved logits
+
+    auto operator<=>(const Key&) const = default;
+  };
+
+  /// Throws InputError.
+  static Baseline parse(const std::string& text);
+  [[nodiscard]] std::string text() const;
+
+  /// Empty if the check is not recorded.
+  [[nodiscard]] Accepted accepted(const Key& key) const;
+
+  /// The one implementation that it records, if there is just one.
+  [[nodiscard]] std::optional<std::string> sole_implementation() const;
+
+  /// Replaces what is recorded under the key, as far as the result has looked.
+  void record(const Key& key, const Result& result);
+
+ private:
+  std::map<Key, Accepted> checks_;
+};
+
+/// The result must have a signature.
+Baseline::Key key_of(const Result& result);
+
+}  // namespace ulpgate::reports

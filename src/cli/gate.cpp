@@ -1,0 +1,77 @@
+#include "src/cli/gate.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include "reports/wording.hpp"
+#include "src/cli/files.hpp"
+#include "src/runner/descriptor.hpp"
+
+namespace ulpgate::cli {
+
+Gate::Gate(const Arguments& arguments, const std::set<std::string>& implementations, const Publisher& publisher)
+    : arguments_(arguments), publisher_(publisher) {
+  if (arguments.baseline.empty()) {
+    if (arguments.updates_baseline) throw InputError("--update-baseline needs --baseline, to name the file");
+    return;
+  }
+  if (arguments.updates_baseline) {
+    require_writable(arguments.baseline);
+    if (arguments.shard.count > 1)
+      throw InputError(
+          "a shard sees only a part. Record all the shards' results with 'ulpgate report --update-baseline'.");
+  } else if (!std::filesystem::exists(arguments.baseline)) {
+    throw InputError(
+        fmt::format("there is no baseline {} yet. Add --update-baseline to record one.", arguments.baseline));
+  }
+  baseline_ = stored();
+  // So that a changed copy of a loss, or its replacement, can be held against the original.
+  if (const auto sole = baseline_.sole_implementation();
+      sole && implementations.size() == 1 && !implementations.contains(*sole) && !arguments.updates_baseline) {
+    stand_in_ = sole;
+    publisher.text(
+        fmt::format("Comparing with {}, the only implementation in the baseline.\n\n", reports::printable(*sole)));
+  }
+}
+
+reports::Baseline Gate::stored() const {
+  const std::string& path = arguments_.baseline;
+  const bool is_new = arguments_.updates_baseline && (!std::filesystem::exists(path) || read_file(path).empty());
+  return is_new ? reports::Baseline() : parse_file(path, reports::Baseline::parse);
+}
+
+std::optional<reports::Accepted> Gate::accepted(const Result& subject) const {
+  if (arguments_.baseline.empty() || !subject.signature) return std::nullopt;
+  reports::Baseline::Key key = reports::key_of(subject);
+  key.implementation = stand_in_.value_or(key.implementation);
+  return baseline_.accepted(key);
+}
+
+void Gate::judge(Result& result) {
+  const std::optional<reports::Accepted> known = accepted(result);
+  if (!known) return;
+  known->compare(result);
+  if (!arguments_.updates_baseline) return;
+  for (Finding& finding : result.findings) {
+    finding.standing = Standing::known;
+    finding.news.clear();
+  }
+  to_record_.push_back(result);
+}
+
+void Gate::finish() const {
+  if (!arguments_.updates_baseline) return;
+  // Parallel tests may each record their own checks in one file. It is replaced whole, so its folder is the lock.
+  const std::filesystem::path path = std::filesystem::weakly_canonical(std::filesystem::absolute(arguments_.baseline));
+  const runner::Descriptor folder(
+      runner::checked(open(path.parent_path().c_str(), O_RDONLY | O_CLOEXEC), "opening the baseline's folder"));
+  flock(folder.get(), LOCK_EX);
+  reports::Baseline baseline = stored();
+  for (const Result& result : to_record_) baseline.record(reports::key_of(result), result);
+  write_file(path, baseline.text());
+  publisher_.text(
+      fmt::format("The baseline {} now records these findings.\n\n", reports::printable(arguments_.baseline)));
+}
+
+}  // namespace ulpgate::cli

@@ -1,0 +1,35 @@
+// Holds a run's results against --baseline, or records them in it.
+#pragma once
+
+#include <set>
+
+#include "reports/baseline.hpp"
+#include "src/cli/publisher.hpp"
+
+namespace ulpgate::cli {
+
+class Gate {
+ public:
+  /// `implementations` names all that the run checks. Throws InputError if the baseline cannot be read or written.
+  Gate(const Arguments& arguments, const std::set<std::string>& implementations, const Publisher& publisher);
+
+  /// Empty without a baseline.
+  [[nodiscard]] std::optional<reports::Accepted> accepted(const Result& subject) const;
+
+  /// Sets each finding's standing.
+  void judge(Result& result);
+
+  /// Writes the baseline, if that was asked for.
+  void finish() const;
+
+ private:
+  [[nodiscard]] reports::Baseline stored() const;
+
+  const Arguments& arguments_;
+  const Publisher& publisher_;
+  reports::Baseline baseline_;
+  std::optional<std::string> stand_in_;  ///< the implementation whose entries count in place of the checked one's
+  std::vector<Result> to_record_;
+};
+
+}  // namespace ulpgate::cli
