@@ -43,11 +43,14 @@ def check(
     adam_eps: float | None = None,
     html: str | os.PathLike[str] | None = None,
     junit: str | os.PathLike[str] | None = None,
+    markdown: str | os.PathLike[str] | None = None,
+    name: str | None = None,
 ) -> Report:
     """Checks an implementation as `ulpgate check` does, in each of the formats `dtype`, or else in all that it takes.
 
     A function is called in this process, so it may be a lambda or a closure, but a hang or a segfault is not survived.
-    `inputs` and `targets` are arrays or paths. `options` is what --set declares.
+    `inputs` and `targets` are arrays or paths. `options` is what --set declares. `name` stands for a function in
+    reports and baselines, in place of its own.
     Raises UsageError where the program would exit with 2.
     """
     with tempfile.TemporaryDirectory() as folder:
@@ -78,6 +81,8 @@ def check(
             adam_eps=adam_eps,
             html=html,
             junit=junit,
+            markdown=markdown,
+            name=name,
             **paths,
         )
 
@@ -148,12 +153,18 @@ def _listed(names: Any, name_of: Callable[[Any], str]) -> str | None:
     return ",".join(map(name_of, names if several else [names])) or None
 
 
-def _report(command: str, implementation: Implementation, options: Mapping[str, Any] | None, **given: Any) -> Report:
+def _report(
+    command: str,
+    implementation: Implementation,
+    options: Mapping[str, Any] | None,
+    name: str | None = None,
+    **given: Any,
+) -> Report:
     if isinstance(implementation, str | os.PathLike):
         function, name = None, os.fspath(implementation)
     else:
-        function, name = implementation, getattr(implementation, "__name__", "")
-        name = name if name.isidentifier() else "function"
+        function, own = implementation, getattr(implementation, "__name__", "")
+        name = name or (own if own.isidentifier() else "function")
     flags = [f"--{option.replace('_', '-')}={value}" for option, value in given.items() if value is not None]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as text:
         stored = Path(folder) / "result.json"

@@ -54,13 +54,24 @@ class Finding:
     ulp: float | None
     detail: str
     witness: Witness = field(repr=False)
+    standing: Literal["known", "new"] | None = None  # against a baseline
+    news: str = ""  # what is new or worse about it
 
     @staticmethod
     def _from_json(json: Json) -> Finding:
         got, ulp = (float(json[key]) if key in json else None for key in ("got", "ulp"))
         witness = Witness._from_json(json["witness"])
         return Finding(
-            json["kind"], json["level"], json["output"], got, json.get("exact"), ulp, json["detail"], witness
+            json["kind"],
+            json["level"],
+            json["output"],
+            got,
+            json.get("exact"),
+            ulp,
+            json["detail"],
+            witness,
+            json.get("standing"),
+            json.get("news", ""),
         )
 
 
@@ -78,7 +89,8 @@ class Result:
     collapse_margin: float | None
     noise_floor: float | None
     findings: tuple[Finding, ...]
-    allowed: tuple[Finding, ...]
+    allowed: tuple[Finding, ...]  # and those that the baseline knows
+    mended: tuple[str, ...]
     json: Json = field(repr=False)
 
     @staticmethod
@@ -95,6 +107,7 @@ class Result:
             float(json["noise_floor"]) if "noise_floor" in json else None,
             tuple(map(Finding._from_json, json["findings"])),
             tuple(map(Finding._from_json, json["allowed"])),
+            tuple(json.get("mended", ())),
             json,
         )
 
