@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numbers>
 
-#include "oracles/measure.hpp"
+#include "oracles/judge.hpp"
 #include "oracles/units.hpp"
 #include "properties/random.hpp"
 
@@ -29,6 +29,41 @@ double underflow_margin(const Signature& signature, double upstream) {
 
 /// A softmax's gradient at its one-hot upstream is positive, and a loss's at its target negative.
 bool is_lost(const Op& op, double gradient) { return op.shape == Shape::per_class ? gradient <= 0 : gradient >= 0; }
+
+/// A call of one row beside MPFR's answers.
+class Reading {
+ public:
+  Reading(const Signature& signature, const Batch& batch, Outputs outputs)
+      : signature_(signature), outputs_(std::move(outputs)) {
+    oracles::measure(oracles::Tier::mpfr, {signature, batch, outputs_}, {0, {&error_, 1}, nullptr, &recording_});
+  }
+
+  [[nodiscard]] double got(Output output, std::size_t k) const { return outputs_[output][k]; }
+  [[nodiscard]] double exact(Output output, std::size_t k) const { return recording_.references[output][k].high; }
+  [[nodiscard]] double over_strict(Output output) const { return error_.output[output].largest[kOverStrict].low; }
+
+  /// The element that is furthest over its strict allowance.
+  [[nodiscard]] Sample worst(Output output, double x) const {
+    const std::size_t k = std::min<std::size_t>(error_.output[output].where[kOverStrict], outputs_[output].size() - 1);
+    const oracles::Reference& reference = recording_.references[output][k];
+    const auto in_ulps = [&](double size) {
+      return oracles::round_maximum(size / signature_.output_format[output]->ulp(reference.high));
+    };
+    return {.x = x,
+            .got = got(output, k),
+            .exact = reference.high,
+            .error = std::abs(got(output, k) - reference.high - reference.low),
+            .ulps = in_ulps(over_strict(output) * reference.strict),
+            .textbook = in_ulps(reference.textbook),
+            .strict = in_ulps(reference.strict)};
+  }
+
+ private:
+  const Signature& signature_;
+  Outputs outputs_;
+  oracles::RowError error_;
+  oracles::Recording recording_;
+};
 
 /// Calls with one row each, so that the shape never changes and a reduction changes nothing.
 class Prober {
@@ -58,29 +93,58 @@ class Prober {
     double floor = 0;
     for (int halvings = 1; halvings <= format_.precision + 12; ++halvings) {
       const bool last = halvings == format_.precision + 12;
-      Sample worst{.x = last ? 0 : format_.round(power_of_two(-halvings))};
+      const double gap = last ? 0 : format_.round(power_of_two(-halvings));
+      Sample largest{.x = gap};
+      double over_strict = -1;
       Random random(1);
       for (int count = 0; count < kRowsPerGap; ++count) {
         Batch batch = signature_.blank_batch(1, classes);
         random.add_bell(batch.second, 1, batch.second);
         batch.second[0] = 0;  // beside 0, a gap can be far smaller than any other logit's ULP
         batch.logits = batch.second;
-        batch.logits[0] = worst.x;
+        batch.logits[0] = gap;
         batch.round();
-        const Outputs outputs = call(batch);
-        const std::vector<double> exact = exact_gradient(batch, outputs);
-        Sample sample{.x = worst.x};
+        const Reading reading(signature_, batch, call(batch));
+        Sample sample = reading.worst(kGradient, gap);
+        sample.got = sample.exact = sample.error = 0;
         for (std::size_t k = 0; k < classes; ++k) {
-          sample.got = std::max(sample.got, std::abs(outputs[kGradient][k]));
-          sample.exact = std::max(sample.exact, std::abs(exact[k]));
-          sample.error = std::max(sample.error, std::abs(outputs[kGradient][k] - exact[k]));
+          const double got = reading.got(kGradient, k);
+          const double exact = reading.exact(kGradient, k);
+          sample.got = std::max(sample.got, std::abs(got));
+          sample.exact = std::max(sample.exact, std::abs(exact));
+          sample.error = std::max(sample.error, std::abs(got - exact));
         }
         if (sample.error > underflow && 2 * sample.error >= sample.exact) floor = std::max(floor, sample.error);
-        if (sample.error >= worst.error) worst = sample;
+        for (const auto size : {&Sample::got, &Sample::exact, &Sample::error})
+          largest.*size = sample.*size = std::max(largest.*size, sample.*size);
+        if (reading.over_strict(kGradient) > over_strict) largest = sample;
+        over_strict = std::max(over_strict, reading.over_strict(kGradient));
       }
-      probes.gap_curve.push_back(worst);
+      probes.gap_curve.push_back(largest);
     }
     probes.noise_floor = floor;
+  }
+
+  /// An ordinary row of each width, and the worse of its value and its gradient.
+  void measure_widths(Probes& probes) {
+    std::vector<std::size_t> widths{2, 5, 16, 50, 128, 500, kWideClasses, 4096, 16384, 50257};
+    if (signature_.compiles_each_shape) widths = {2, kWideClasses};  // the cliffs have paid for these
+    if (signature_.classes > 0) widths = {signature_.classes};
+    // MPFR works on equal logits once, so a row that is drawn from few numbers is cheap at any width.
+    Random random(1);
+    std::array<double, 64> numbers{};
+    random.add_bell(numbers, 2 * temperature_, numbers);
+    for (const std::size_t classes : widths) {
+      Batch batch = confident_row(classes, signature_.options.ignores(0) && classes > 1 ? 1 : 0, 0);
+      for (double& logit : batch.logits) logit = numbers.at(random.below(numbers.size()));
+      batch.round();
+      Outcome outcome = kernel_.run(batch);
+      if (outcome.ending == Ending::unsupported) continue;
+      if (outcome.ending != Ending::returned) return;
+      const Reading reading(signature_, batch, std::move(outcome.outputs));
+      const bool gradient = signature_.has(kGradient) && reading.over_strict(kGradient) > reading.over_strict(kValue);
+      probes.width_curve.push_back(reading.worst(gradient ? kGradient : kValue, static_cast<double>(classes)));
+    }
   }
 
   void note_policies(Probes& probes) {
@@ -123,15 +187,6 @@ class Prober {
     return std::move(outcome.outputs);
   }
 
-  [[nodiscard]] std::vector<double> exact_gradient(const Batch& batch, const Outputs& outputs) const {
-    oracles::RowError error;
-    oracles::Recording recording;
-    oracles::measure(oracles::Tier::mpfr, {signature_, batch, outputs}, {0, {&error, 1}, nullptr, &recording});
-    std::vector<double> exact;
-    for (const auto& reference : recording.references[kGradient]) exact.push_back(reference.high);
-    return exact;
-  }
-
   /// fp16 underflows just where fp32 arithmetic collapses, unless the loss is scaled.
   [[nodiscard]] double loss_scale() const { return format_.min_exponent > kFp32.min_exponent ? 1024 : 1; }
 
@@ -153,12 +208,14 @@ class Prober {
     const auto lost = [&](double logit, std::vector<Sample>* samples) {
       if (output == kValue) return call(confident_row(classes, target, logit))[kValue][0] == 0;
       const Batch batch = confident_row(classes, target, logit);
-      const Outputs outputs = call(batch);
+      Outputs outputs = call(batch);
       const double got = outputs[kGradient][target];
       if (samples != nullptr) {
-        const double exact = exact_gradient(batch, outputs)[target];
-        samples->push_back({logit / temperature_ - others, got / loss_scale(), exact / loss_scale(),
-                            std::abs(got - exact) / loss_scale()});
+        const Reading reading(signature_, batch, std::move(outputs));
+        Sample& sample = samples->emplace_back(reading.worst(kGradient, logit / temperature_ - others));
+        sample.got = got / loss_scale();
+        sample.exact = reading.exact(kGradient, target) / loss_scale();
+        sample.error = std::abs(sample.got - sample.exact);
       }
       return is_lost(*batch.op, got);
     };
@@ -204,6 +261,7 @@ Probes probe(Kernel& kernel) {
   if (has_cliff(signature)) steps.push_back(&Prober::measure_cliffs);
   if (signature.has(kGradient) && signature.op->second == Second::teacher) steps.push_back(&Prober::measure_noise);
   steps.push_back(&Prober::note_policies);
+  steps.push_back(&Prober::measure_widths);
   for (const auto step : steps) {
     try {
       (prober.*step)(probes);

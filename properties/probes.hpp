@@ -1,5 +1,5 @@
-// Measurements that describe a kernel: where its gradient collapses, its noise floor, and what it makes of rows that
-// have no agreed answer. They give no findings; the input families cover the same ground.
+// Measurements that describe a kernel: where its gradient collapses, its noise floor, its error by width, and what
+// it makes of rows that have no agreed answer. They give no findings; the input families cover the same ground.
 #pragma once
 
 #include <optional>
