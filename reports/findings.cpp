@@ -42,6 +42,17 @@ std::string known_text(const Result& result) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+std::string gating_text(const Result& result) {
+  std::vector<std::string> names;
+  bool all_new = true;
+  for (const Finding& finding : result.findings) {
+    if (!result.gates(finding)) continue;
+    names.push_back(label_of(finding));
+    all_new = all_new && finding.standing == Standing::fresh;
+  }
+  return fmt::format("{}{}", all_new && !names.empty() ? "new: " : "", fmt::join(names, ", "));
+}
+
 std::string place_of(const Finding& finding) {
   const Batch& witness = finding.witness;
   std::string place(kOutputNames[finding.output]);

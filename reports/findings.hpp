@@ -25,6 +25,9 @@ std::string_view mark_of(const Result& result, const Finding& finding);
 /// The names of the known findings; empty if there are none.
 std::string known_text(const Result& result);
 
+/// "new: collapse (value), collapse (gradient)", the findings that gate.
+std::string gating_text(const Result& result);
+
 /// "gradient[0]", the wrong element.
 std::string place_of(const Finding& finding);
 

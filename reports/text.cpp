@@ -19,7 +19,11 @@ std::string labelled(std::string_view label, std::string_view text) {
   std::string lines;
   for (std::size_t start = 0; start < text.size(); label = "") {
     const std::size_t end = std::min(text.find('\n', start), text.size());
-    lines += fmt::format("  {:{}}{}\n", label, kLabelWidth, printable(text.substr(start, end - start)));
+    std::string line = fmt::format("  {:{}}{}\n", label, kLabelWidth, printable(text.substr(start, end - start)));
+    // In a log of GitHub Actions, a line that starts with "::" is a command.
+    if (const std::size_t first = line.find_first_not_of(' '); line.compare(first, 2, "::") == 0)
+      line.replace(first, 1, "\\x3a");
+    lines += line;
     start = end + 1;
   }
   return lines;

@@ -57,6 +57,20 @@ std::string verdict_at(const Result& result, Level level) {
   return level == Level::strict && std::ranges::any_of(result.findings, is_textbook) ? "nothing more" : "passes";
 }
 
+std::vector<const Result*> gravest_first(const std::vector<Result>& results) {
+  std::vector<const Result*> sorted;
+  sorted.reserve(results.size());
+  for (const Result& result : results) sorted.push_back(&result);
+  std::ranges::stable_sort(sorted, {}, [](const Result* result) {
+    Group gravest = Group::limit;
+    for (const Finding& finding : result->findings) {
+      if (result->gates(finding)) gravest = std::min(gravest, group_of(finding.kind));
+    }
+    return std::tuple(result->status() == Status::pass, result->status() == Status::unavailable, gravest);
+  });
+  return sorted;
+}
+
 std::string counts_text(const std::vector<Result>& results) {
   const auto count = [&](auto test) { return std::ranges::count_if(results, test); };
   const auto with_status = [&](Status status) { return count([&](const Result& r) { return r.status() == status; }); };

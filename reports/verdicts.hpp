@@ -17,6 +17,9 @@ std::ptrdiff_t findings_at(const Result& result, Level level);
 /// "passes", "2 findings", "1 new finding, 3 known"
 std::string verdict_at(const Result& result, Level level);
 
+/// Failures by their gravest finding, then what could not be checked, and then passes. Equals keep their order.
+std::vector<const Result*> gravest_first(const std::vector<Result>& results);
+
 /// Lines that count the checks by what they failed, and the findings by their standing against a baseline.
 std::string counts_text(const std::vector<Result>& results);
 

@@ -64,14 +64,25 @@ std::string shell_word(std::string_view text) {
 }
 
 std::string subject_of(const Result& result) {
-  const std::string name = printable(result.implementation);
+  std::string name = printable(result.implementation);
   if (!result.signature) return name;
   const Signature& signature = *result.signature;
-  const OptionSet telling =
-      signature.options.present() - OptionSet{Option::reduction, Option::mean_over, Option::softcap_masks};
-  const std::string options = describe(signature.options, telling);
+  const std::string options = options_in(signature);
   return fmt::format("{}  {}  {}{}", name, signature.op->name, signature.format->name,
                      options.empty() ? "" : "  " + options);
+}
+
+std::string variant_of(const Result& result) {
+  std::vector<std::string> parts{result.signature ? options_in(*result.signature) : "",
+                                 result.device == "cpu" ? "" : result.device, result.plan.file};
+  if (result.shard.count > 1) parts.push_back(fmt::format("shard {}/{}", result.shard.index, result.shard.count));
+  std::erase(parts, "");
+  return printable(fmt::format("{}", fmt::join(parts, ", ")));
+}
+
+std::string options_in(const Signature& signature) {
+  const OptionSet untelling{Option::reduction, Option::mean_over, Option::softcap_masks};
+  return describe(signature.options, signature.options.present() - untelling);
 }
 
 std::string describe(const Options& options, OptionSet shown) {

@@ -17,6 +17,12 @@ std::string shell_word(std::string_view text);
 /// "standard  cross_entropy  fp32"
 std::string subject_of(const Result& result);
 
+/// What tells it from other results of its implementation, op and format: "temperature=2, cpu (avx2)". May be empty.
+std::string variant_of(const Result& result);
+
+/// The options that change its answers: "label_smoothing=0.1".
+std::string options_in(const Signature& signature);
+
 /// "label_smoothing=0.1 reduction=mean". A long list of weights is cut.
 std::string describe(const Options& options, OptionSet shown);
 

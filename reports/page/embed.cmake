@@ -1,0 +1,26 @@
+# Joins the page's files and Chart.js into page.inl, which is one string literal.
+find_file(ULPGATE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js DOC "Chart.js 3, minified")
+find_file(ULPGATE_CHART_JS_LICENCE copyright PATHS /usr/share/doc/libjs-chart.js NO_DEFAULT_PATH DOC "Its licence")
+if(NOT ULPGATE_CHART_JS OR NOT ULPGATE_CHART_JS_LICENCE)
+  message(FATAL_ERROR "ulpgate needs Chart.js 3 to build. On Debian 12:\n  apt-get install libjs-chart.js\n"
+                      "Elsewhere, set ULPGATE_CHART_JS to chart.min.js, and ULPGATE_CHART_JS_LICENCE to its licence.")
+endif()
+
+function(read_joined variable)
+  foreach(file IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    string(APPEND joined "${text}")
+  endforeach()
+  set(${variable} "${joined}" PARENT_SCOPE)
+endfunction()
+
+read_joined(chart_js ${ULPGATE_CHART_JS})
+read_joined(chart_js_licence ${ULPGATE_CHART_JS_LICENCE})
+string(REPLACE "<" "&lt;" chart_js_licence "${chart_js_licence}")
+read_joined(style page.css)
+read_joined(script common.js verdicts.js charts.js plots.js panels.js errors.js model.js findings.js main.js)
+read_joined(page page.html)
+string(CONFIGURE "${page}" page @ONLY)
+file(CONFIGURE OUTPUT page.inl CONTENT [[R"ulpgate-page(@page@)ulpgate-page"]] @ONLY)
