@@ -78,7 +78,13 @@ class Run {
       return examination.outcome.ending == Ending::returned;
     };
     if (!add(batch, 0)) return summary;
-    if (options_.measures_impact) summary->counts.impact = impact_of(signature_, batch, examination.outcome.outputs);
+    if (options_.measures_impact) {
+      summary->counts.impact = impact_of(signature_, batch, examination.outcome.outputs);
+      // A mean of padding alone has no agreed answer, but no row of the user's goes unchecked by that.
+      const auto is_padding = [&](std::int64_t target) { return batch.options.ignores(target); };
+      if (!batch.targets.empty() && std::ranges::all_of(batch.targets, is_padding))
+        summary->counts.logits_outside_rule = 0;
+    }
     if (options_.cliff_from_rows && has_cliff(signature_) && signature_.op->second != Second::teacher) {
       summary->counts.probes.cliffs = {{2, 0, least_lost_margin(signature_, batch, examination.outcome.outputs)}};
     }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "ulpgate/result.hpp"
 
 namespace ulpgate::reports {
 
+/// The shares of rows and of gradient that collapse, and the spread of the margins.
 std::string impact_text(const Result& result);
 
 /// Where margins settle under AdamW, beside the cliff.

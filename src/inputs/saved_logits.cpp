@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "src/inputs/readers.hpp"
 #include "ulpgate/error.hpp"
 
 namespace ulpgate::inputs {
@@ -11,58 +13,81 @@ namespace {
 
 constexpr std::uint64_t kBatchLogits = 32768;
 
+Extents squeezed(Extents shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// Whether an array has `width` numbers for each row of the logits. Axes in another order would pair rows with the
+/// wrong targets, so only the same axes will do, or flat rows on either side.
+bool goes_with(const Extents& logits, const Extents& array, std::uint64_t width) {
+  const auto product = [](auto first, auto last) { return std::accumulate(first, last, 1UL, std::multiplies{}); };
+  const std::uint64_t rows = product(logits.begin(), logits.end() - 1);
+  Extents same = logits;
+  same.back() = width;
+  const bool flattens = logits.size() == 2 && !array.empty() && product(array.begin(), array.end()) == rows * width &&
+                        (width == 1 || array.back() == width);
+  return squeezed(array) == squeezed(same) || squeezed(array) == squeezed({rows, width}) || flattens;
+}
+
+/// Turns (batch, classes, ...) into (batch, ..., classes), if the class indices fit that alone.
+void put_classes_last(Stored& logits, const Stored& targets) {
+  const Extents& shape = logits.shape;
+  if (shape.size() < 3 || targets.type.format != nullptr || goes_with(shape, targets.shape, 1) ||
+      goes_with(shape, targets.shape, shape.back()))
+    return;
+  Extents positions = shape;
+  positions.erase(positions.begin() + 1);
+  if (positions != targets.shape) return;
+  for (Extents* axes : {&logits.shape, &logits.strides}) std::rotate(axes->begin() + 1, axes->begin() + 2, axes->end());
+}
+
 }  // namespace
 
 SavedLogits::SavedLogits(const std::string& logits, const std::string& targets, const Options& options,
                          std::size_t classes)
-    : logits_(logits),
-      options_(options),
-      classes_(logits_.shape().empty() ? 1 : logits_.shape().back()),
-      rows_(logits_.size() / classes_),
-      batch_rows_(std::max<std::uint64_t>(1, kBatchLogits / classes_)) {
-  if (logits_.shape().empty()) throw InputError(logits + ": it holds one number, not rows of logits");
-  if (classes_ > kMaxClasses) {
-    throw InputError(
-        fmt::format("{}: its last axis has {} classes, and the limit is {}", logits, classes_, kMaxClasses));
+    : options_(options) {
+  Stored stored = open_array(logits, Role::logits);
+  if (stored.shape.empty()) throw InputError(stored.name + ": it holds one number, not rows of logits");
+  std::optional<Stored> second;
+  if (!targets.empty()) {
+    second = open_array(targets, Role::targets, {stored.size() / stored.shape.back(), stored.size()});
+    put_classes_last(stored, *second);
   }
+  classes_ = stored.shape.back();
+  rows_ = stored.size() / classes_;
+  batch_rows_ = std::max<std::uint64_t>(1, kBatchLogits / classes_);
+  if (classes_ > kMaxClasses)
+    throw InputError(fmt::format("{}: it has {} classes, and the limit is {}", stored.name, classes_, kMaxClasses));
   if (classes != 0 && classes != classes_)
-    throw InputError(fmt::format("{}: its last axis has {} classes, and {} were declared", logits, classes_, classes));
-  if (targets.empty()) return;
-  const NpyArray& array = targets_.emplace(targets);
-  has_indices_ = has_shape(array, 1) && (array.holds_integers() || classes_ > 1);
-  if (!has_indices_ && !has_shape(array, classes_)) {
-    throw InputError(
-        fmt::format("{}: shape ({}) does not fit logits of shape ({}): give a class index for each of the {} "
-                    "rows, or labels or teacher logits in the same shape",
-                    targets, fmt::join(array.shape(), ", "), fmt::join(logits_.shape(), ", "), rows_));
+    throw InputError(fmt::format("{}: it has {} classes, and {} were declared", stored.name, classes_, classes));
+  if (second) {
+    has_indices_ = goes_with(stored.shape, second->shape, 1) && (second->type.format == nullptr || classes_ > 1);
+    if (!has_indices_ && !goes_with(stored.shape, second->shape, classes_)) {
+      throw InputError(
+          fmt::format("{}: shape ({}) does not fit logits of shape ({}): give a class index for each of the {} "
+                      "rows, or labels or teacher logits in the same shape",
+                      second->name, fmt::join(second->shape, ", "), fmt::join(stored.shape, ", "), rows_));
+    }
+    targets_.emplace(std::move(*second));
   }
   // A bad target is better told now than after the rows before it.
   for (std::uint64_t row = 0; has_indices_ && row < rows_; row += kBatchLogits) {
     static_cast<void>(read_indices(row, std::min(kBatchLogits, rows_ - row)));
   }
+  logits_.emplace(std::move(stored));
 }
 
 void SavedLogits::take_as_one_batch() {
-  if (logits_.size() > kMaxBatchLogits)
-    throw InputError(fmt::format("{}: a total is of at most {} logits", logits_.path(), kMaxBatchLogits));
+  if (rows_ * classes_ > kMaxBatchLogits)
+    throw InputError(fmt::format("{}: a total is of at most {} logits", logits_->name(), kMaxBatchLogits));
   batch_rows_ = rows_;
 }
 
-/// Axes in another order would pair rows with the wrong targets, so only the same axes will do, or flat rows.
-bool SavedLogits::has_shape(const NpyArray& array, std::uint64_t last_axis) const {
-  const auto squeezed = [](std::vector<std::uint64_t> shape) {
-    std::erase(shape, 1);
-    return shape;
-  };
-  std::vector<std::uint64_t> shape = logits_.shape();
-  shape.back() = last_axis;
-  return squeezed(array.shape()) == squeezed(shape) || squeezed(array.shape()) == squeezed({rows_, last_axis});
-}
-
-void SavedLogits::require_value_shape(const Op& op, const NpyArray& array) const {
-  if (has_shape(array, op.shape == Shape::per_class ? classes_ : 1)) return;
-  throw InputError(fmt::format("{}: shape ({}) is not that of the value of {} for logits of shape ({})", array.path(),
-                               fmt::join(array.shape(), ", "), op.name, fmt::join(logits_.shape(), ", ")));
+void SavedLogits::require_value_shape(const Op& op, const Array& array) const {
+  if (goes_with(logits_->shape(), array.shape(), op.shape == Shape::per_class ? classes_ : 1)) return;
+  throw InputError(fmt::format("{}: shape ({}) is not that of the value of {} for logits of shape ({})", array.name(),
+                               fmt::join(array.shape(), ", "), op.name, fmt::join(logits_->shape(), ", ")));
 }
 
 bool SavedLogits::fits(const Op& op) const {
@@ -71,20 +96,20 @@ bool SavedLogits::fits(const Op& op) const {
 
 void SavedLogits::require_fit(const Op& op) const {
   if (fits(op) || !targets_) return;
-  throw InputError(fmt::format("{}: it holds {}, which {} does not take", targets_->path(),
+  throw InputError(fmt::format("{}: it holds {}, which {} does not take", targets_->name(),
                                has_indices_ ? "class indices" : "a number for each class", op.name));
 }
 
 std::vector<double> SavedLogits::read_indices(std::uint64_t first_row, std::size_t rows) const {
   std::vector<double> indices(rows);
-  const NpyArray& array = targets_.value();
+  const Array& array = targets_.value();
   array.read(first_row, indices);
   for (std::size_t r = 0; r < rows; ++r) {
     const double index = indices[r];
     if (index >= 0 && index < static_cast<double>(classes_) && index == std::trunc(index)) continue;
     if (options_.has(Option::ignore_index) && index == options_[Option::ignore_index]) continue;
     throw InputError(fmt::format(
-        "{}: target {} of row {} is out of range: {} classes are 0 to {}{}", array.path(), index, first_row + r,
+        "{}: target {} of row {} is out of range: {} classes are 0 to {}{}", array.name(), index, first_row + r,
         classes_, classes_ - 1,
         index == -100 || index == -1 ? fmt::format(". For padding, add --set ignore_index={}", index) : ""));
   }
@@ -94,7 +119,7 @@ std::vector<double> SavedLogits::read_indices(std::uint64_t first_row, std::size
 void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
   const std::uint64_t first_row = number * batch_rows_;
   batch.resize(std::min(batch_rows_, rows_ - first_row), classes_);
-  logits_.read(first_row * classes_, batch.logits);
+  logits_->read(first_row * classes_, batch.logits);
   batch.format->round(batch.logits);
   const bool per_class = batch.op->shape == Shape::per_class;
   const bool one_hot_labels = batch.op->second == Second::labels && !has_second_rows();
@@ -124,14 +149,14 @@ void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
   try {
     batch.validate();
   } catch (const InputError& error) {
-    throw InputError(targets_.value().path() + ": " + error.what());
+    throw InputError(targets_.value().name() + ": " + error.what());
   }
 }
 
-std::string SavedLogits::group(std::uint64_t /*number*/) const { return logits_.path(); }
+std::string SavedLogits::group(std::uint64_t /*number*/) const { return logits_->name(); }
 
 std::string SavedLogits::origin(std::uint64_t number, std::size_t row) const {
-  return fmt::format("row {} of {}", number * batch_rows_ + row, logits_.path());
+  return fmt::format("row {} of {}", number * batch_rows_ + row, logits_->name());
 }
 
 }  // namespace ulpgate::inputs

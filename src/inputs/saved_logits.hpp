@@ -4,16 +4,17 @@
 #include <optional>
 
 #include "properties/source.hpp"
-#include "src/inputs/npy.hpp"
+#include "src/inputs/array.hpp"
 
 namespace ulpgate::inputs {
 
-/// The last axis is the classes. Without targets, each row's top class is its target and its one-hot label, and the
-/// teacher is the student. The upstream gradient is 1, and for the softmaxes one-hot at the target.
+/// The last axis is the classes, unless the targets fit only PyTorch's (batch, classes, ...). Without targets, each
+/// row's top class is its target and its one-hot label, and the teacher is the student. The upstream gradient is 1, and
+/// for the softmaxes one-hot at the target.
 class SavedLogits : public properties::Source {
  public:
-  /// `targets` is empty, or holds class indices, or labels or teacher logits in the shape of the logits.
-  /// `classes` is the width that they must have, or 0. Throws InputError.
+  /// Both are FILE or FILE:NAME. `targets` is empty, or holds class indices, or labels or teacher logits in
+  /// the shape of the logits. `classes` is the width that they must have, or 0. Throws InputError.
   SavedLogits(const std::string& logits, const std::string& targets, const Options& options = {},
               std::size_t classes = 0);
 
@@ -23,7 +24,7 @@ class SavedLogits : public properties::Source {
   /// Throws InputError if the targets are not what the op takes.
   void require_fit(const Op& op) const;
   /// Throws InputError unless the array has the shape of the op's value.
-  void require_value_shape(const Op& op, const NpyArray& array) const;
+  void require_value_shape(const Op& op, const Array& array) const;
   [[nodiscard]] bool fits(const Op& op) const;
   [[nodiscard]] bool has_second_rows() const { return targets_ && !has_indices_; }
 
@@ -33,16 +34,15 @@ class SavedLogits : public properties::Source {
   [[nodiscard]] std::string origin(std::uint64_t number, std::size_t row) const override;
 
  private:
-  [[nodiscard]] bool has_shape(const NpyArray& array, std::uint64_t last_axis) const;
   [[nodiscard]] std::vector<double> read_indices(std::uint64_t first_row, std::size_t rows) const;
 
-  NpyArray logits_;
-  std::optional<NpyArray> targets_;
+  std::optional<Array> logits_;  ///< always there, once the shapes have been found to fit
+  std::optional<Array> targets_;
   Options options_;
   bool has_indices_ = false;
-  std::uint64_t classes_;
-  std::uint64_t rows_;
-  std::uint64_t batch_rows_;
+  std::uint64_t classes_ = 0;
+  std::uint64_t rows_ = 0;
+  std::uint64_t batch_rows_ = 0;
 };
 
 }  // namespace ulpgate::inputs

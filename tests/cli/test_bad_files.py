@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,21 @@ def header(shape):
     file = io.BytesIO()
     np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
     return file.getvalue()
+
+
+def npz(save=np.savez, **arrays):
+    file = io.BytesIO()
+    save(file, **arrays)
+    return file.getvalue()
+
+
+def safetensors(data=bytes(24), **changes):
+    text = json.dumps({"x": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]} | changes}).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def flipped(content, at):
+    return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 
 
 SOUND = npy(np.zeros((2, 3), np.float32))
@@ -49,6 +65,48 @@ def test_bad_logits(case):
     ulpgate("check fixed --inputs logits.npy").assert_refused("logits.npy", cause)
 
 
+NOISE = np.random.default_rng(0).integers(256, size=(40, 500), dtype=np.uint8)  # deflate stores it as it is
+BAD_CONTAINERS = {
+    "cut.npz": (npz(x=NOISE)[:-30], "cut short"),
+    "spoilt.npz": (flipped(npz(np.savez_compressed, x=NOISE), 9000), "damaged"),
+    "empty.npz": (npz(), "no .npy arrays"),
+    "several.npz": (npz(a=NOISE, b=NOISE), "'a', 'b'. Choose one, as in --inputs several.npz:a"),
+    "two-obvious.npz": (npz(logits=NOISE, scores=NOISE), "'logits', 'scores'"),
+    "text.npz": (b"1,2,3\n", "not a .npz file"),
+    "cut-header.safetensors": (safetensors()[:30], "cut short"),
+    "cut-data.safetensors": (safetensors(bytes(23)), "cut short"),
+    "beyond.safetensors": (safetensors(data_offsets=[2**64 - 25, 2**64 - 1]), "cut short"),
+    "offsets.safetensors": (safetensors(data_offsets=[0, 20]), "offsets do not fit"),
+    "negative.safetensors": (safetensors(shape=[-2, -3]), "damaged"),
+    "json.safetensors": (safetensors().replace(b"}}", b"}]"), "damaged"),
+    "fp8.safetensors": (safetensors(dtype="F8_E4M3"), "F8_E4M3"),
+    "huge-shape.safetensors": (safetensors(shape=[2**32, 2**32]), "limit"),
+    "huge-header.safetensors": (struct.pack("<Q", 2**31) + b"{}", "limit"),
+    "logits.csv.gz": (b"\x1f\x8b\x08\x00", "gunzip"),
+    "logits.h5": (b"\x89HDF\r\n\x1a\n\0\0", "not a .npy, .npz, .safetensors or CSV file"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_CONTAINERS)
+def test_bad_containers(name):
+    content, cause = BAD_CONTAINERS[name]
+    Path(name).write_bytes(content)
+    ulpgate("check fixed --inputs", name).assert_refused(name, cause)
+
+
+def test_a_name_that_is_not_there():
+    np.savez("both.npz", logits=NOISE, targets=NOISE)
+    np.save("one.npy", NOISE)
+    ulpgate("check fixed --inputs both.npz:logit").assert_refused("both.npz:logit", "'logits', 'targets'")
+    ulpgate("check fixed --inputs one.npy:logits").assert_refused("one.npy:logits", "no name")
+
+
+def test_no_folder_to_unpack_in(monkeypatch):
+    np.savez_compressed("logits.npz", NOISE)
+    monkeypatch.setenv("TMPDIR", "missing")
+    ulpgate("check fixed --inputs logits.npz").assert_refused("logits.npz", "missing", "TMPDIR")
+
+
 def test_a_row_that_is_too_wide_gets_the_limit():
     Path("logits.npy").write_bytes(header((2**28,)))
     os.truncate("logits.npy", 2**30 + 128)  # sparse
@@ -70,7 +128,7 @@ def test_logits_that_are_no_ordinary_file(make):
     ("op", "targets", "cause"),
     [
         ("cross_entropy", [[0, 1, 2], [3, 4, 0]], "target 4 of row 4 is out of range"),
-        ("cross_entropy", [[0, -100, 0], [0, 0, 0]], "target -100 of row 1"),
+        ("cross_entropy", [[0, -100, 0], [0, 0, 0]], "--set ignore_index=-100"),
         ("cross_entropy", [[0, 0.5, 0], [0, 0, 0]], "target 0.5 of row 1"),
         ("cross_entropy", [[0, np.nan, 0], [0, 0, 0]], "target nan of row 1"),
         ("cross_entropy", [0, 1], "shape (2)"),

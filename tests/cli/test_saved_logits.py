@@ -1,8 +1,15 @@
-"""check --inputs reads the numbers that NumPy wrote."""
+"""check --inputs reads the numbers that NumPy, safetensors and PyTorch wrote."""
+
+import pickle
+import sys
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
-from program import FINDINGS, UNCHECKED, explain, finding, numbers, ulpgate, untimed
+from arrays import as_read
+from program import FINDINGS, UNCHECKED, explain, finding, numbers, shell, ulpgate, untimed
+from safetensors.numpy import save_file
 
 # Eighths, which every type holds, in a shape whose axes all differ.
 RANDOM = np.random.default_rng(0)
@@ -90,3 +97,127 @@ def test_without_an_op_all_that_fit_the_targets_are_checked():
 
 def test_a_file_with_no_row_to_judge_is_no_pass():
     assert check_saved(np.full((2, 3), -np.inf), name="fixed").status == UNCHECKED
+
+
+def plainly_read(logits=LOGITS, second=TARGETS, op="cross_entropy"):
+    np.save("plain.npy", np.ascontiguousarray(logits))
+    np.save("second.npy", np.ascontiguousarray(second))
+    return as_read("plain.npy", "second.npy", op)
+
+
+def save_zip64(path, **arrays):
+    """As a file of over 4 GB is written."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 0)
+        np.savez(path, **arrays)
+    assert b"PK\x06\x06" in Path(path).read_bytes()
+
+
+CONTAINERS = {
+    "stored.npz": np.savez,
+    "compressed.npz": np.savez_compressed,
+    "zip64.npz": save_zip64,
+    "fortran.npz": lambda path, **arrays: np.savez_compressed(
+        path, **{name: x.astype(x.dtype.newbyteorder(">"), order="F") for name, x in arrays.items()}
+    ),
+    "at 12:30.safetensors": lambda path, **arrays: save_file(arrays, path, metadata={"format": "np"}),
+}
+
+
+@pytest.mark.parametrize("path", CONTAINERS)
+def test_a_container_gives_its_obvious_or_its_named_array(path):
+    other = LOGITS[::-1].astype("f2", order="C")
+    CONTAINERS[path](path, mask=np.ones(3), logits=LOGITS.astype("f4"), labels=TARGETS, **{"step:2": other})
+    assert as_read(path, path) == plainly_read()
+    assert as_read(f"{path}:step:2", f"{path}:labels") == plainly_read(other) != plainly_read()
+    assert as_read(path, f"{path}:step:2", "kl_divergence") == plainly_read(LOGITS, other, "kl_divergence")
+
+
+@pytest.mark.parametrize("path", CONTAINERS)
+def test_many_batches_are_read_from_many_threads(path):
+    logits = np.random.default_rng(1).normal(0, 9, size=(7, 31, 1601)).astype("f4")
+    np.save("plain.npy", logits)
+    CONTAINERS[path](path, only=logits)
+    line = "check standard --op cross_entropy --dtype bf16 --json -"
+    plain = ulpgate(line, "--threads 1 --inputs plain.npy").result
+    result = ulpgate(line, "--threads 4 --inputs", Path(path)).result
+    assert (result["statistics"], result["impact"]) == (plain["statistics"], plain["impact"])
+
+
+@pytest.mark.parametrize("shape", [(1501, 1503), (3, 1, 40, 41, 19), (4000, 2), (2, 2, 3100)], ids=str)
+def test_fortran_order_is_read_across_the_edges_of_tiles(shape):
+    logits = np.random.default_rng(2).normal(0, 3, size=shape).astype("f2")
+    targets = np.random.default_rng(3).integers(shape[-1], size=shape[:-1])
+    in_c, in_fortran = (check_saved(logits.copy(order), targets.copy(order)).results for order in "CF")
+    assert untimed(in_fortran) == untimed(in_c)
+
+
+def test_bf16_is_read_from_safetensors():
+    import ml_dtypes
+
+    save_file({"x": LOGITS.astype(ml_dtypes.bfloat16), "y": TARGETS.astype("u1")}, "both.safetensors")
+    assert as_read("both.safetensors:x", "both.safetensors:y") == plainly_read()
+
+
+@pytest.mark.parametrize(
+    ("logits", "targets"),
+    [(LOGITS, TARGETS.ravel()), (LOGITS.reshape(12, 5), TARGETS), (LOGITS, TARGETS[..., None])],
+    ids=["flat targets", "flat logits", "a last axis of 1"],
+)
+def test_shapes_that_pair_rows_in_one_way(logits, targets):
+    assert plainly_read(logits, targets) == plainly_read()
+
+
+def test_the_targets_shape_tells_that_classes_are_the_second_axis():
+    assert plainly_read(LOGITS.transpose(0, 2, 1)) == plainly_read()
+    images, pixels = LOGITS.reshape(3, 2, 2, 5), TARGETS.reshape(3, 2, 2)
+    assert plainly_read(images.transpose(0, 3, 1, 2), pixels) == plainly_read()
+
+
+def converted(path, monkeypatch):
+    """Runs the command that the refusal offers, and returns the file that it writes."""
+    run = ulpgate("check fixed --inputs", Path(path))
+    run.assert_refused(path, "pickle")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    done = shell(run.err.splitlines()[-1])
+    assert done.status == 0, done.err
+    return path + ".npz"
+
+
+def pieces(*arrays):
+    return np.array([*arrays, None], object)[:-1]
+
+
+PICKLES = {
+    "it's $(here).pkl": lambda file: pickle.dump(LOGITS, file),
+    "old.pkl": lambda file: pickle.dump({"logits": LOGITS, "step": 3}, file, protocol=0),
+    "lists.pkl": lambda file: pickle.dump(LOGITS.tolist(), file),
+    "tuple.pkl": lambda file: pickle.dump((LOGITS, "step 3"), file),
+    "dict.npy": lambda file: np.save(file, {"logits": LOGITS, "step": 3}),
+    "objects.npy": lambda file: np.save(file, LOGITS.astype(object)),
+    "ragged.npz": lambda file: np.savez(file, x=pieces(*np.split(LOGITS.reshape(12, 5), [5]))),
+}
+
+
+@pytest.mark.parametrize("path", PICKLES)
+def test_the_command_for_a_pickle_converts_it(path, monkeypatch):
+    with open(path, "wb") as file:
+        PICKLES[path](file)
+    expected = plainly_read()
+    assert as_read(converted(path, monkeypatch), "second.npy") == expected
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind", ["tensor", "dict", "legacy", "pickle"])
+def test_the_command_for_a_torch_file_converts_it(kind, monkeypatch):
+    import torch
+
+    logits = torch.tensor(LOGITS, dtype=torch.bfloat16, requires_grad=True)
+    saved = logits if kind == "tensor" else {"logits": logits, "labels": torch.tensor(TARGETS), "step": 3}
+    if kind == "pickle":
+        Path("saved.pt").write_bytes(pickle.dumps(saved))
+    else:
+        torch.save(saved, "saved.pt", _use_new_zipfile_serialization=kind != "legacy")
+    expected = plainly_read()
+    path = converted("saved.pt", monkeypatch)
+    assert as_read(path, "second.npy" if kind == "tensor" else path) == expected

@@ -28,8 +28,8 @@ std::vector<std::string> split(const std::string& bytes, std::string_view separa
   return parts;
 }
 
-/// The logits, and after "--targets" their targets.
-void npy(const std::string& bytes) {
+/// The logits, and after "--targets" their targets. The format is told from the content.
+void arrays(const std::string& bytes) {
   std::vector<runner::Descriptor> files;
   std::vector<std::string> paths;
   for (const std::string& part : split(bytes, "--targets")) {
@@ -85,8 +85,9 @@ void messages(const std::string& bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const std::map<std::string, void (*)(const std::string&)> parsers{
-      {"npy", npy},         {"results", results},     {"witnesses", witnesses}, {"numbers", numbers},
-      {"entries", entries}, {"arguments", arguments}, {"messages", messages}};
+      {"npy", arrays},          {"npz", arrays},          {"safetensors", arrays}, {"csv", arrays},
+      {"results", results},     {"witnesses", witnesses}, {"numbers", numbers},    {"entries", entries},
+      {"arguments", arguments}, {"messages", messages}};
   static const auto parse = parsers.at(std::getenv("ULPGATE_PARSER"));  // NOLINT(concurrency-mt-unsafe)
   try {
     parse({data, data + size});

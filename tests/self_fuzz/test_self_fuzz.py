@@ -52,13 +52,38 @@ def npy_seeds():
     yield from (npy(logits) + b"--targets" + npy(x) for x in (np.ones((2, 3), ">u4"), np.full(logits.shape, 0.25)))
 
 
+def npz_seeds():
+    logits = np.arange(24.0).reshape(2, 3, 4)
+    for save in (np.savez, np.savez_compressed):
+        for arrays in ({"a": logits.T}, {"logits": logits, "labels": np.ones((2, 4), "u1")}):
+            save(file := io.BytesIO(), **arrays)
+            yield file.getvalue()
+            yield file.getvalue() + b"--targets" + file.getvalue()
+
+
+def safetensors_seeds():
+    from safetensors.numpy import save
+
+    both = save({"logits": np.ones((2, 3), "f2"), "targets": np.ones(2, "i8")}, metadata={"a": "b"})
+    return [both, both + b"--targets" + both, save({"x": np.ones((2, 1, 3), "f4")})]
+
+
+def csv_seeds():
+    table = b'\xef\xbb\xbftitle\r\nid;"logit a";logit b;label\r\nx;1,5;-inf;0\r\ny;"2,25";3e1;1\r\n;;;\r\n'
+    yield from (table, table + b"--targets" + table, b"# a b\n1.0  2.0\n3.0 4.0\n# end\n")
+    yield from (b",0,1\n0,1.5,2.5\n1,0.5,nan--targets0\n1\n0\n", b"0\t1.5\t2.5\n1\t.5\t1.\n2\t+1.0\t1e999\n")
+    yield b"0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5--targets0,1,2\n1,0,0\n0,1,0"
+
+
 def results_seeds():
     """With their curves cut short, so that a mutation more often meets something else."""
     ulpgate("check paper --op distillation --dtype bf16 --effort quick --json a.json")
     ulpgate("fuzz standard --op softmax --dtype fp16 --time 0.2 --jobs 1 --json b.json")
     for shard in (1, 2):
         ulpgate("check standard", QUICK_FP32, f"--shard {shard}/2 --json {shard}.json")
-    for names in ("a", "b", "12"):
+    np.save("logits.npy", [[20.0, 0], [1, 0]])
+    ulpgate("check standard --op cross_entropy --dtype fp32 --inputs logits.npy --adam-eps 1e-8 --json c.json")
+    for names in ("a", "b", "c", "12"):
         results = [read_json(f"{name}.json")["results"][0] for name in names]
         for result in results:
             result["findings"] = result["findings"][:2]
@@ -79,6 +104,9 @@ def entries_seeds():
 
 SEEDS = {
     "npy": npy_seeds,
+    "npz": npz_seeds,
+    "safetensors": safetensors_seeds,
+    "csv": csv_seeds,
     "results": results_seeds,
     "witnesses": witnesses_seeds,
     "entries": entries_seeds,

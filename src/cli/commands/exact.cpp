@@ -4,6 +4,7 @@
 
 #include "oracles/answers.hpp"
 #include "src/cli/commands.hpp"
+#include "src/inputs/readers.hpp"
 #include "src/inputs/saved_logits.hpp"
 #include "ulpgate/error.hpp"
 
@@ -19,8 +20,9 @@ ExitStatus exact(const Arguments& arguments) {
   inputs::SavedLogits saved(arguments.inputs, arguments.targets, arguments.options, arguments.launch.opening.classes);
   if (arguments.options.reduces()) saved.take_as_one_batch();
   saved.require_fit(op);
-  std::optional<inputs::NpyArray> upstream;
-  if (arguments.upstream) saved.require_value_shape(op, upstream.emplace(*arguments.upstream));
+  std::optional<inputs::Array> upstream;
+  if (arguments.upstream)
+    saved.require_value_shape(op, upstream.emplace(inputs::open_array(*arguments.upstream, inputs::Role::logits)));
 
   const Publisher publisher(arguments);
   Batch batch{.op = &op, .format = arguments.formats.front(), .options = arguments.options};

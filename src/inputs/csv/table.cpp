@@ -1,0 +1,111 @@
+// A table of numbers, with a row of logits or targets on each line.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "src/inputs/csv/columns.hpp"
+#include "src/inputs/csv/fields.hpp"
+#include "src/inputs/readers.hpp"
+#include "ulpgate/error.hpp"
+
+namespace ulpgate::inputs {
+namespace {
+
+using csv::Line;
+
+bool is_whole(std::string_view field) { return field.find_first_not_of("+-0123456789") == std::string_view::npos; }
+
+/// pandas numbers rows and columns, and nothing need mark those numbers as names. What tells is the size that the
+/// logits call for, or else that they are the only whole numbers: pandas writes a float as 1.0.
+class Numbering {
+ public:
+  Numbering(const csv::Columns& columns, const Request& request)
+      : columns_(columns.wanted), request_(request), first_line_(columns.first->number), line_counts_(!columns.named) {
+    for (std::size_t k = 0; line_counts_ && k < columns_.size(); ++k)
+      line_counts_ = (*columns.first)[k] == std::to_string(k);
+  }
+
+  void note(const Line& line) {
+    if (lines_++ == 0 && line_counts_) return;
+    const std::string_view label = line[columns_[0]];
+    if (next_label_ == 0 && label == "1") next_label_ = 1;
+    column_counts_ = column_counts_ && label == std::to_string(next_label_++);
+    for (std::size_t k = 1; (column_counts_ || line_counts_) && !has_whole_ && k < columns_.size(); ++k)
+      has_whole_ = is_whole(line[columns_[k]]);
+  }
+
+  /// Leaves the numbering out of the table. Throws InputError if it cannot be told from data.
+  void strip(Stored& table) const {
+    const std::uint64_t width = columns_.size();
+    const std::uint64_t rows = lines_;
+    if (fits(rows * width)) return;
+    if (line_counts_ && rows > 1 && is_numbering((rows - 1) * width, "this line", "columns")) {
+      table.offset += width * sizeof(double);
+      --table.shape[0];
+    } else if (column_counts_ && rows > 2 && width > 1 &&
+               is_numbering(rows * (width - 1), "the first column", "rows")) {
+      table.offset += sizeof(double);
+      --table.shape[1];
+    }
+  }
+
+ private:
+  [[nodiscard]] bool fits(std::uint64_t size) const { return std::ranges::count(request_.fitting_sizes, size) != 0; }
+
+  [[nodiscard]] bool is_numbering(std::uint64_t size_without, std::string_view part, std::string_view of) const {
+    if (!request_.fitting_sizes.empty()) return fits(size_without);
+    if (!has_whole_) return columns_.size() > 1;
+    throw InputError(
+        fmt::format("line {}: {} counts up, so it may only number the {}. If so, delete it. If it holds "
+                    "logits, add .0 to the first.",
+                    first_line_, part, of));
+  }
+
+  const std::vector<std::size_t>& columns_;
+  const Request& request_;
+  std::uint64_t first_line_;
+  bool line_counts_;
+  bool column_counts_ = true;
+  std::uint64_t next_label_ = 0;
+  bool has_whole_ = false;
+  std::uint64_t lines_ = 0;
+};
+
+}  // namespace
+
+Stored read_csv(const Bytes& bytes, const Request& request) {
+  constexpr std::size_t kBuffered = 65536;
+  csv::Lines lines(bytes);
+  const csv::Columns columns(lines, request);
+  Numbering numbering(columns, request);
+  csv::Numbers numbers;
+  const auto scratch = std::make_shared<ScratchFile>();
+  std::vector<double> buffer;
+  const auto flush = [&] {
+    scratch->write(scratch->size(), {reinterpret_cast<const char*>(buffer.data()), buffer.size() * sizeof(double)});
+    buffer.clear();
+  };
+  std::uint64_t rows = 0;
+  for (const Line* line = columns.first; line != nullptr; line = lines.next()) {
+    if (csv::is_comment(*line)) continue;
+    columns.require_fit(*line);
+    for (const std::size_t column : columns.wanted) buffer.push_back(numbers.read(*line, column));
+    numbering.note(*line);
+    ++rows;
+    if (buffer.size() >= kBuffered) flush();
+  }
+  flush();
+  numbers.finish();
+
+  Stored table{request.name(), scratch, 0, {&kFp64, sizeof(double)}, {rows, columns.wanted.size()}};
+  table.pack(false);
+  numbering.strip(table);
+  // numpy.savetxt writes one row of logits as a column.
+  if (table.shape[1] == 1) {
+    table.shape.pop_back();
+    table.strides.pop_back();
+  }
+  return table;
+}
+
+}  // namespace ulpgate::inputs
