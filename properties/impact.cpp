@@ -1,6 +1,7 @@
 #include "properties/impact.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "oracles/setting.hpp"
 #include "oracles/units.hpp"
@@ -24,20 +25,20 @@ struct Lead {
   double over_runner_up;
 };
 
-/// The sum has no cancellation, so the margin is good to classes * 2^-53, which is ample for a share.
-/// Empty for a row that has no agreed answer.
+/// The terms are positive and the largest is 1, so fp32's exp gives the margin to about 1e-6, which is ample for a
+/// share, at a fraction of the judge's cost. Empty for a row that has no agreed answer.
 std::optional<Lead> lead_of(std::span<const double> logits, std::size_t target, double temperature) {
-  double runner_up = -kInfinity;
-  bool defined = std::isfinite(logits[target]);
-  for (std::size_t k = 0; k < logits.size(); ++k) {
-    defined = defined && logits[k] < kInfinity;
-    if (k != target) runner_up = std::max(runner_up, logits[k]);
-  }
-  if (!defined) return std::nullopt;
-  if (runner_up == -kInfinity) return Lead{kInfinity, kInfinity};
+  const std::array others{logits.first(target), logits.subspan(target + 1)};
+  double runner_up = std::numeric_limits<double>::lowest();
+  for (const auto part : others)
+    runner_up = std::reduce(part.begin(), part.end(), runner_up, [](double a, double b) { return std::max(a, b); });
+  const double inverse = 1 / temperature;
   double sum = 0;
-  for (std::size_t k = 0; k < logits.size(); ++k)
-    sum += k == target ? 0 : std::exp((logits[k] - runner_up) / temperature);
+  for (const auto part : others) {
+    for (const double logit : part) sum += std::exp(static_cast<float>((logit - runner_up) * inverse));
+  }
+  if (std::isnan(sum) || !std::isfinite(logits[target])) return std::nullopt;
+  if (sum == 0) return Lead{kInfinity, kInfinity};
   const double lead = (logits[target] - runner_up) / temperature;
   return Lead{lead - std::log(sum), lead};
 }

@@ -58,14 +58,15 @@ def test_the_margin_is_against_all_other_classes_and_the_same_on_any_threads():
     one, four = (check_rows(logits, targets, FP32, f"--threads {n}")[0]["impact"] for n in (1, 4))
     assert one == four
     assert one["margins"] == np.histogram(margins, np.arange(-32, 97))[0].tolist()
-    assert one["gradient"] == pytest.approx((1 / (1 + np.exp(margins))).sum(), rel=1e-10)
+    assert one["gradient"] == pytest.approx((1 / (1 + np.exp(margins))).sum(), rel=1e-6)
     assert (margins > 17.4).sum() <= one["rows_past_cliff"] <= (margins > 13).sum()
 
 
 def test_padding_and_rows_with_no_answer_are_left_out():
-    logits = [[20, 0], [20, 0], [np.nan, 0], [np.inf, 0], [1, 0]]
-    impact = check_rows(logits, [0, -100, 0, 0, 0], FP32, "--set ignore_index=-100", name="fixed")[0]["impact"]
-    assert (impact["rows"], impact["margins"][32 + 1], impact["margins"][32 + 20]) == (2, 1, 1)
+    logits = [[20, 0], [20, 0], [np.nan, 0], [np.inf, 0], [0, np.nan], [0, np.inf], [1, 0], [1, -np.inf]]
+    impact = check_rows(logits, [0, -100] + [0] * 6, FP32, "--set ignore_index=-100", name="fixed")[0]["impact"]
+    assert (impact["rows"], impact["rows_past_cliff"]) == (3, 0)
+    assert np.flatnonzero(impact["margins"]).tolist() == [32 + 1, 32 + 20, 127]
 
 
 def test_a_temperature_divides_the_margin():
