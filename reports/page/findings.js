@@ -23,7 +23,7 @@ function copyButton(code) {
   return button;
 }
 
-function reproducerPart({ reproducer, kind }) {
+function reproducerPart({ reproducer }) {
   if (!reproducer) return null;
   const { language, extension, source } = reproducer;
   const heading = make("h5", `Reproducer in ${language}`);
@@ -31,7 +31,7 @@ function reproducerPart({ reproducer, kind }) {
     return [heading, make("p", "It does not fit in this page. ulpgate's --reproducers DIR writes it to a file.")];
   const code = make("pre.source", source);
   const save = having(make("a", "Save"), {
-    download: kind + extension,
+    download: `reproducer${extension}`,
     href: URL.createObjectURL(new Blob([source], { type: "text/plain" })),
   });
   return [

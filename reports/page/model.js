@@ -17,16 +17,19 @@ function drawMargins(parent, result) {
   }
 }
 
+/** The reader of this page has no docs/ folder. */
+const withoutManual = (text) => text.replace(/ \(docs\/\S+\)/g, "");
+
 function showModel() {
-  const affected = results.filter(
-    ({ details, plots }) => details && (details.impact || details.equilibrium || plots?.margins),
-  );
+  // An equilibrium that has no cliff to stand beside is left to the list of every check.
+  const tells = ({ details, plots }) => details?.impact || (details && plots?.equilibrium && "cliff" in plots);
+  const affected = results.filter(tells);
   find("#model").hidden = !affected.length;
   const grid = find("#model").appendChild(make("div.pair"));
   for (const result of affected) {
     const { impact, equilibrium } = result.details;
     const figure = grid.appendChild(make("figure", make("h3", result.title)));
     if (result.plots?.margins) drawMargins(figure, result);
-    figure.append(...[impact, equilibrium].filter(Boolean).map((text) => make("p.lines", text)));
+    figure.append(...[impact, equilibrium].filter(Boolean).map((text) => make("p", withoutManual(text))));
   }
 }

@@ -1,5 +1,7 @@
 """The terminal's text, JUnit, Markdown and annotations, each read by a real parser where there is one."""
 
+import filecmp
+import json
 import os
 import re
 import shutil
@@ -187,15 +189,24 @@ def test_no_text_in_the_terminal_passes_for_a_workflow_command():
     assert commands_in(report([named("a\n::error::b\n  ::stop-commands::c")]).out) == []
 
 
-def test_a_name_of_any_bytes_gives_valid_reports_and_the_same_ones_from_the_stored_result():
+def test_a_stored_result_gives_the_same_reports():
+    flags = "--html {0}.html --junit {0}.xml --markdown {0}.md --annotations"
+    first = ulpgate(
+        "check standard --op kl_divergence --dtype bf16 --effort quick --json result.json", flags.format("a")
+    )
+    again = ulpgate("report result.json", flags.format("b"))
+    for extension in ("html", "xml", "md"):
+        assert filecmp.cmp(f"a.{extension}", f"b.{extension}", shallow=False), extension
+    assert commands_in(first.out) == commands_in(again.out) != []
+
+
+def test_a_name_of_any_bytes_gives_valid_reports():
     name = os.fsdecode(b"caf\xe9\x01\xef\xbf\xbf.so")
     shutil.copy(EXAMPLE, name)
-    flags = "--html {0}.html --junit {0}.xml --markdown {0}.md --annotations"
-    first = ulpgate("check", Path(name), "--effort quick --json result.json", flags.format("first"))
-    again = ulpgate("report result.json", flags.format("again"))
-    for extension in ("html", "xml", "md"):
-        assert Path(f"first.{extension}").read_text() == Path(f"again.{extension}").read_text()
-    assert commands_in(first.out) == commands_in(again.out) != []
+    run = ulpgate("check", Path(name), "--effort quick --html a.html --junit a.xml --markdown a.md --annotations")
     shown = "caf\ufffd\\x01\ufffd.so"
-    assert ElementTree.parse("first.xml").find(".//testcase").get("classname") == shown
-    assert table_of(rendered("first.md"))[0][1] == shown
+    page = html5lib.parse(Path("a.html").read_text(), namespaceHTMLElements=False)
+    assert json.loads(page.find(".//script[@id='data']").text)["results"][0]["name"] == shown
+    assert ElementTree.parse("a.xml").find(".//testcase").get("classname") == shown
+    assert table_of(rendered("a.md"))[0][1] == shown
+    assert commands_in(run.out)[1][1]["title"].startswith(shown)

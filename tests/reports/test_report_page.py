@@ -164,6 +164,10 @@ def test_a_models_margins_are_drawn_with_the_cliff_and_the_equilibrium(show):
     (chart,) = charts(page, "#model")
     assert points(chart, "rows") == [[3.5, 90], [20.5, 10]]
     assert rules(chart, "atX") == pytest.approx([16.64, 18.42], abs=0.01)
+    text = page.inner_text("#model")
+    assert "10 of 100 rows" in text
+    assert "past the measured cliff" in text
+    assert "docs/" not in text
 
 
 def test_results_with_nothing_to_plot_make_a_page_too(show):
@@ -208,3 +212,17 @@ def test_a_page_that_cannot_hold_all_keeps_every_verdict_and_the_bugs_and_says_s
     assert page.locator("a.verdict").count() == 2001
     assert page.locator("#bug .finding").count() == 2
     assert page.is_visible("#abridged")
+
+
+def test_each_reproducer_is_shown_and_is_copied_and_saved_as_it_is(show):
+    page = show([checked("standard", implementation=ODD_NAMES[0])], "--reproducers programs")
+    programs = sorted(file.read_text() for file in Path("programs").iterdir())
+    assert len(programs) == 3
+    assert sorted(page.locator("pre.source").all_text_contents()) == programs
+    first = page.locator(".finding").first
+    first.get_by_role("button", name="Copy").click()
+    expect(first.get_by_role("button")).to_have_text("Copied")
+    with page.expect_download() as saving:
+        first.get_by_role("link", name="Save").click()
+    source = first.locator("pre.source").text_content()
+    assert page.evaluate("navigator.clipboard.readText()") == Path(saving.value.path()).read_text() == source
