@@ -9,9 +9,9 @@
 namespace ulpgate::reports {
 
 struct Reproducer {
-  std::string language;   ///< "Python", "C" or "C++"
+  std::string language;   ///< "Python" or "C"
   std::string extension;  ///< with its dot
-  std::string source;     ///< empty if there can be none
+  std::string source;     ///< empty if there can be none: docs/reproducers.md says when
 };
 
 Reproducer reproducer_for(const Result& result, const Finding& finding);

@@ -1,0 +1,45 @@
+// One tensor of a witness's call: its numbers in few items, and where the runner lays them in memory.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ulpgate/batch.hpp"
+
+namespace ulpgate::reports::reproducer {
+
+struct Stretch {
+  double number = 0;
+  std::size_t count = 1;
+};
+
+struct Array {
+  /// `rows` or `classes` is 0 if it lacks that axis. `numbers` is empty for an output, and `format` null for indices.
+  Array(std::string_view name, const Format* format, std::span<const double> numbers, std::size_t rows,
+        std::size_t classes, const Layout& layout, View view);
+
+  [[nodiscard]] bool is_input() const { return !stretches.empty(); }
+  [[nodiscard]] std::size_t size() const { return rows * width; }
+  /// How many elements it spans, and how many of those are not its own.
+  [[nodiscard]] std::size_t extent() const;
+  [[nodiscard]] std::size_t gaps() const;
+  /// Whether it has classes, and axes of rows after them.
+  [[nodiscard]] bool has_inner_rows() const { return class_axis + 1 < shape.size(); }
+
+  std::string name;
+  const Format* format;
+  View view;
+  std::size_t rows;  ///< in all tiles
+  std::size_t width;
+  std::vector<Stretch> stretches;  ///< of the first `period` numbers, which are whole rows. The rest repeat them
+  std::size_t period = 0;
+  std::vector<std::size_t> shape;
+  std::vector<std::size_t> strides;
+  std::size_t class_axis = Axes::kMost;
+};
+
+/// A decimal with a point or an exponent that gives x through `format`, also by way of fp32; or inf, -inf or nan.
+std::string decimal(double x, const Format& format);
+
+}  // namespace ulpgate::reports::reproducer

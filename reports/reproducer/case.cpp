@@ -1,0 +1,97 @@
+#include "reports/reproducer/case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ulpgate::reports::reproducer {
+namespace {
+
+/// Nobody reads a longer program, and it would swell the HTML report.
+constexpr std::size_t kMostItems = 10000;
+constexpr int kAttemptsAtARace = 200;
+/// A witness may have been shrunk under a time-out too brief for a first call.
+constexpr double kLeastPatience = 5;
+constexpr std::array<std::string_view, 4> kDemandNames{"between", "finite", "not_nan", "spread_nan"};
+
+}  // namespace
+
+Case::Case(const Result& result, const Signature& signature, const Finding& finding)
+    : result(result),
+      signature(signature),
+      finding(finding),
+      witness(finding.witness),
+      passed(witness.options.present() & signature.accepted) {
+  const Layout& layout = witness.layout;
+  const std::size_t rows = witness.rows;
+  const std::size_t classes = witness.classes;
+  const std::size_t value_rows = witness.options.reduces() ? 0 : rows;
+  const std::size_t value_classes = witness.op->shape == Shape::per_class ? classes : 0;
+  const auto [value_format, gradient_format] = signature.output_format;
+  const std::string_view second = name_of(witness.op->second);
+  const std::vector<double> targets(witness.targets.begin(), witness.targets.end());
+  const auto upstream = std::span(witness.upstream).first(value_rows > 0 ? witness.upstream.size() : 1);
+  const std::span<const double> none;
+
+  arrays.emplace_back("logits", witness.format, witness.logits, rows, classes, layout, layout.views[0]);
+  if (!targets.empty()) arrays.emplace_back(second, nullptr, targets, rows, 0, layout, layout.views[1]);
+  if (!witness.second.empty())
+    arrays.emplace_back(second, witness.format, witness.second, rows, classes, layout, layout.views[1]);
+  if (passed.has(Option::weight))
+    arrays.emplace_back("weight", witness.format, witness.options.weight, 0, classes, layout, View::packed);
+  if (signature.has(kGradient))
+    arrays.emplace_back("upstream", value_format, upstream, value_rows, value_classes, layout, layout.views[2]);
+  arrays.emplace_back("value", value_format, none, value_rows, value_classes, layout, View::packed);
+  if (signature.has(kGradient))
+    arrays.emplace_back("gradient", gradient_format, none, rows, classes, layout, View::packed);
+  if (finding.element && signature.has(finding.output))
+    bounds = bounds_of(finding, *signature.output_format[finding.output], result.plan.criteria);
+}
+
+bool Case::can_be_shown() const {
+  std::size_t items = 0;
+  for (const Array& array : arrays) items += array.stretches.size();
+  const bool nan_in_tiles = bounds.demand == Bounds::Demand::spread_nan && witness.layout.tiles > 1;
+  return items <= kMostItems && !nan_in_tiles && signature.has(finding.output);
+}
+
+std::string Case::flag_value(std::string_view name) const {
+  for (std::size_t k = 0; k + 1 < result.flags.size(); k += 2) {
+    if (result.flags[k] == name) return result.flags[k + 1];
+  }
+  return "";
+}
+
+const Array& Case::output() const { return *std::ranges::find(arrays, kOutputNames[finding.output], &Array::name); }
+
+Fields Case::fields() const {
+  Fields fields{{"op", std::string(witness.op->name)},
+                {"dtype", std::string(witness.format->name)},
+                {"second", std::string(name_of(witness.op->second))},
+                {"isa", flag_value("--isa")},
+                {"gpu", flag(result.device.starts_with("cuda"))},
+                {"axis", std::to_string(witness.layout.axes.before)},
+                {"reduction", witness.options.text(Option::reduction)},
+                {"tiled", flag(witness.layout.tiles > 1 && output().rows > 1)},
+                {"watched", flag(!finding.element)}};
+  for (const Option option : (passed - OptionSet{Option::weight}).members())
+    fields[std::string(info(option).name)] = witness.options.text(option);
+  if (!result.repeatable || (finding.kind == Kind::batch && !finding.detail.empty()))
+    fields["attempts"] = std::to_string(kAttemptsAtARace);
+
+  constexpr std::string_view kHang = "no answer within ";
+  if (finding.element) {
+    fields["output"] = output().name;
+    fields["place"] = output().size() == 1  ? output().name
+                      : output().width == 1 ? fmt::format("{}[{}]", output().name, output().rows > 1 ? finding.row : 0)
+                                            : fmt::format("{}[{}, {}]", output().name, finding.row, finding.column);
+    fields["exact"] = string_literal(finding.element->exact);
+    fields["demand"] = kDemandNames.at(static_cast<std::size_t>(bounds.demand));
+  } else if (finding.detail.starts_with(kHang)) {
+    const double waited = std::strtod(&finding.detail[kHang.size()], nullptr);
+    fields["seconds"] = fmt::format("{:.0f}", std::ceil(std::fmin(std::fmax(waited, kLeastPatience), 1e6)));
+  }
+  return fields;
+}
+
+}  // namespace ulpgate::reports::reproducer

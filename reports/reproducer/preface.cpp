@@ -1,0 +1,119 @@
+#include "reports/reproducer/preface.hpp"
+
+#include <fmt/format.h>
+
+#include "reports/wording.hpp"
+
+namespace ulpgate::reports::reproducer {
+namespace {
+
+constexpr std::string_view kPreface = R"(
+$subject
+@!watched @!gone $place is $got. The exact value is $brief_exact.
+@!watched @gone $place is $got, though its inputs hold a NaN.
+Fault ($kind): $meaning.
+$detail
+@layout The call's layout: $layout.
+Likely cause: $cause.
+@!watched {
+
+To verify the exact value, evaluate this for each row in high precision, such as mpmath with mp.prec = 4000, on the inputs as rounded to $dtype:
+@softcap @!temperature   z = $softcap * tanh(logits / $softcap)$capped
+@softcap @temperature   z = $softcap * tanh(logits / $softcap) / $temperature$capped
+@!softcap @temperature   z = logits / $temperature
+@!softcap @!temperature   z = logits
+@!stablemax   q = exp(z) / sum(exp(z))
+@stablemax   q = s(z) / sum(s(z)), where s(x) is 1 + x from 0 up, and 1 / (1 - x) below
+@second=teacher   p = the same as q, from the teacher's logits
+@second=labels   p = labels
+@second=target   p = 1 at the target, and 0 elsewhere
+@label_smoothing @!smoothing_over   p = (1 - $label_smoothing) * p + $label_smoothing / classes
+@label_smoothing @smoothing_over   p = 1 - $label_smoothing at the target, and $label_smoothing / (classes - 1) elsewhere
+@op=softmax   value = q
+@op=log_softmax   value = log(q)
+@op=logsumexp @!stablemax   value = log(sum(exp(z)))
+@op=logsumexp @stablemax   value = log(sum(s(z)))
+@op=cross_entropy,soft_cross_entropy,distillation @!weight   value = -sum(p * log(q)), over the classes with p > 0
+@weight   value = -sum(weight * p * log(q)), over the classes with p > 0, for weight = $weight
+@op=kl_divergence   value = sum(p * log(p / q)), over the classes with p > 0
+@op=reverse_kl   value = sum(q * log(q / p)), over the classes with q > 0
+@op=jsd   m = $beta * p + (1 - $beta) * q
+@op=jsd   value = $beta * sum(p * log(p / m)) + (1 - $beta) * sum(q * log(q / m))
+@temperature_squared @temperature   value *= $temperature ** 2
+@z_loss   value += $z_loss * log(sum(exp(z))) ** 2
+@ignore_index   value = 0 if the target is $ignore_index
+@reduction=sum   The result is the sum of the rows' values.
+@divisor   The result is the sum of the rows' values, divided by $divisor.
+@output=gradient @!closed_form   gradient = the derivative of sum(upstream * $result) by the logits
+@output=gradient @closed_form {
+@op=softmax   gradient = q * (upstream - sum(q * upstream))
+@op=log_softmax   gradient = upstream - q * sum(upstream)
+@op=logsumexp   gradient = upstream * q
+@op=cross_entropy,distillation,kl_divergence   gradient = upstream * (q - p)
+@op=soft_cross_entropy   gradient = upstream * (q * sum(p) - p)
+@op=reverse_kl   gradient = upstream * q * (log(q / p) - value)
+@op=jsd   gradient = upstream * (1 - $beta) * q * (log(q / m) - sum(q * log(q / m)))
+@}
+@demand=between @level=textbook The bounds below allow for the rounding errors of the usual formula, which subtracts the maximum first.
+@demand=between @level=strict The bounds below allow for the rounding errors of code that keeps small results. The usual formula does not.
+@demand=between @level=limit The bounds below lie $max_ulp ULP from the exact value.
+@}
+
+Run: $command
+It exits with status 1 while the fault is there, and 0 once it is mended.)";
+
+/// What a mean is divided by, in words; or empty.
+std::string divisor_of(const Batch& witness) {
+  const Options& options = witness.options;
+  if (options.reduction() == Reduction::none || options.reduction() == Reduction::sum) return "";
+  const auto over =
+      options.reduction() == Reduction::batchmean ? MeanOver::rows : static_cast<MeanOver>(options[Option::mean_over]);
+  if (over == MeanOver::pytorch && witness.op->zero_at_teacher) return "rows * classes";
+  if (over == MeanOver::rows || witness.targets.empty()) return "the number of rows";
+  const std::string kept = options.has(Option::ignore_index) ? " that are not ignored" : "";
+  if (over == MeanOver::kept || options.weight.empty()) return "the number of rows" + kept;
+  return "the sum of weight[target] over the rows" + kept +
+         (options.has(Option::z_loss) ? " (the z-loss term by their number)" : "");
+}
+
+}  // namespace
+
+std::string preface(const Case& found, std::string_view mark, std::string_view command) {
+  const auto& [result, signature, finding, witness, passed, arrays, bounds] = found;
+  const KindInfo& kind = info(finding.kind);
+  const Options& options = witness.options;
+  Fields fields = found.fields();
+  // Built-in options count here too.
+  for (const Option option : (options.present() | OptionSet{Option::beta}).members()) {
+    const std::string text = describe(options, {option});
+    fields[std::string(info(option).name)] = text.substr(text.find('=') + 1);
+  }
+  const std::string version = result.version.empty() ? "" : fmt::format(" ({})", printable(result.version));
+  fields.merge(
+      Fields{{"subject", fmt::format("{}{}: {} in {}, on {}", printable(result.implementation), version,
+                                     witness.op->name, witness.format->name, printable(result.device))},
+             {"kind", std::string(kind.name)},
+             {"level", std::string(kLevelNames.at(static_cast<std::size_t>(kind.level)))},
+             {"meaning", finding.kind == Kind::max_ulp ? "over a chosen limit in ULP" : std::string(kind.meaning)},
+             {"cause", std::string(kind.likely_cause.substr(0, kind.likely_cause.find(", or an option that --")))},
+             {"detail", finding.detail},
+             {"layout", describe(witness.layout, *witness.op)},
+             {"gone", flag(bounds.demand == Bounds::Demand::spread_nan)},
+             {"capped", options.has(Option::softcap_masks) ? ", but -inf stays -inf" : ""},
+             {"stablemax", flag(signature.stablemax)},
+             {"closed_form",
+              flag(!signature.stablemax &&
+                   (options.present() - OptionSet{Option::beta, Option::mean_over, Option::softcap_masks}).empty())},
+             {"divisor", divisor_of(witness)},
+             {"result", options.reduces() ? "result" : "value"},
+             {"max_ulp", fmt::format("{}", result.plan.criteria.max_ulp)},
+             {"command", std::string(command)}});
+  if (const auto& element = finding.element) {
+    const Format& format = *found.output().format;
+    fields["got"] = format.shortest(element->got);
+    fields["brief_exact"] = abridged(element->exact, &format == &kFp64 ? 17 : 9);
+  }
+  return comment(mark, fill(kPreface, fields));
+}
+
+}  // namespace ulpgate::reports::reproducer

@@ -1,0 +1,261 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reports/reproducer/languages.hpp"
+#include "reports/reproducer/preface.hpp"
+#include "reports/reproducer/python_vendors.hpp"
+
+namespace ulpgate::reports::reproducer {
+namespace {
+
+#include "reports/reproducer/python_program.inl"
+
+std::string joined(const std::vector<std::string>& items, std::string_view between = ", ") {
+  return fmt::format("{}", fmt::join(items, between));
+}
+
+class PythonWriter {
+ public:
+  explicit PythonWriter(const Case& found)
+      : found_(found), witness_(found.witness), torch_(found.result.framework == "torch"), fields_(found.fields()) {}
+
+  std::string program() {
+    const Result& result = found_.result;
+    const auto* vendor = std::ranges::find(kPythonVendors, result.implementation, &PythonVendor::name);
+    const bool users = result.in_process || result.implementation.find(':') != std::string::npos;
+    if (!users && vendor == kPythonVendors.end()) return "";
+    // Arrays that a framework allocates have no guards around them.
+    if (!found_.finding.element && found_.finding.detail.starts_with("it wrote")) return "";
+
+    describe_call(users);
+    make_inputs();
+    if (users) {
+      call_users_function();
+    } else {
+      call_vendor(*vendor);
+    }
+    if (found_.finding.element) test_element();
+    fields_["sets_environment"] = fields_["settings"] + fields_["interpreter"];
+    fields_["attempt"] = fill(kPythonAttempt, fields_);
+    fields_["preface"] =
+        preface(found_, "#", result.in_process ? "python reproducer.py MODULE:FUNCTION" : "python reproducer.py");
+    fields_["uses_os"] = flag(decodes_ || !found_.finding.element || !fields_["sets_environment"].empty());
+    fields_["math"] = joined(math_);
+    return fill(kPythonProgram, fields_) + '\n';
+  }
+
+ private:
+  void need(const std::string& of_math) {
+    const auto place = std::ranges::lower_bound(math_, of_math);
+    if (place == math_.end() || *place != of_math) math_.insert(place, of_math);
+  }
+
+  std::string number(double x, const Format* format) {
+    if (!std::isfinite(x)) need(std::isnan(x) ? "nan" : "inf");
+    return format != nullptr ? decimal(x, *format) : fmt::format("{:.0f}", x);
+  }
+
+  std::string text(std::string_view bytes) {
+    if (std::ranges::all_of(bytes, [](char byte) { return static_cast<unsigned char>(byte) < 0x80; }))
+      return string_literal(bytes);
+    decodes_ = true;
+    return fmt::format("os.fsdecode(b{})", string_literal(bytes));
+  }
+
+  std::string type_of(const Format* format) {
+    if (format == &kBf16 && !torch_) fields_["ml_dtypes"] = flag(true);
+    const std::string_view home = format == &kBf16 ? "ml_dtypes" : "np";
+    return fmt::format("{}.{}", torch_ ? "torch" : home, format != nullptr ? format->aliases[0] : "int64");
+  }
+
+  void describe_call(bool users) {
+    const Result& result = found_.result;
+    const std::string device = result.device.substr(0, result.device.find(' '));
+    const std::size_t colon = std::min(device.find(':'), device.size());
+    backward_ = found_.signature.has(kGradient) &&
+                (found_.finding.output == kGradient || !found_.finding.element || result.framework == "jax");
+    fields_.merge(Fields{{"framework", result.framework},
+                         {"users", flag(users)},
+                         {"axes", flag(witness_.layout.axes != Axes())},
+                         {"device", text(device)},
+                         {"platform", text(device.substr(0, colon))},
+                         {"device_number", std::to_string(std::strtoul(&(device + ":")[colon + 1], nullptr, 10))},
+                         {"interpreter", flag(result.device.find("Triton's interpreter") != std::string::npos)},
+                         {"backward", flag(backward_)},
+                         {"twice", flag(witness_.layout.backward_twice)},
+                         {"unused", users ? ", materialize_grads=True" : ""},
+                         {"arguments", joined(arguments())},
+                         {"settings", ""},
+                         {"imports", ""}});
+    if (!torch_) return;
+    const bool may_overwrite = users || found_.signature.overwrites_inputs || !found_.finding.element;
+    const bool packed = witness_.layout.views[0] == View::packed;
+    fields_["leaf"] = !may_overwrite ? "plain" : packed ? "cloned" : "aliased";
+    fields_["leaf_name"] = may_overwrite ? "leaf" : "logits";
+  }
+
+  [[nodiscard]] std::vector<std::string> arguments() const {
+    if (witness_.op->second == Second::none) return {"logits"};
+    return {"logits", std::string(name_of(witness_.op->second))};
+  }
+
+  /// The numbers in the shape of a packed array. A short matrix is written row by row.
+  std::string packed(const Array& array) {
+    std::vector<std::string> items;
+    for (const auto& [x, count] : array.stretches) {
+      const std::string item = number(x, array.format);
+      items.push_back(count > 1 ? fmt::format("*[{}] * {}", item, count) : item);
+    }
+    const bool whole = array.period == array.size();
+    const bool nested = whole && array.shape.size() == 2 && array.class_axis == 1 &&
+                        (array.rows == 1 || (items.size() == array.size() && array.width <= 4));
+    if (nested) {
+      std::vector<std::string> rows;
+      for (std::size_t r = 0; r < array.rows; ++r) {
+        const auto row = row_of(items, array.rows, r);
+        rows.push_back(fmt::format("[{}]", item_list({row.begin(), row.end()}, "    ")));
+      }
+      items = rows;
+    }
+    const std::string list =
+        array.shape.empty() ? items[0] : fmt::format("[{}]", items.size() == 1 ? items[0] : item_list(items, "    "));
+    std::string code =
+        fmt::format("{}({}, dtype={}{})", torch_ ? "torch.tensor" : "np.array", list, type_of(array.format),
+                    torch_ && !fields_["gpu"].empty() ? ", device=" + fields_["device"] : "");
+    const std::string_view module = torch_ ? "torch" : "np";
+    if (!whole) code = fmt::format("{}.tile({}, [{}])", module, code, array.size() / array.period);
+    if (nested || array.shape.size() < 2) return code;
+    if (!array.has_inner_rows()) return fmt::format("{}.reshape({})", code, fmt::join(array.shape, ", "));
+    std::vector<std::size_t> by_rows = array.shape;
+    const auto classes = by_rows.begin() + static_cast<std::ptrdiff_t>(array.class_axis);
+    std::rotate(classes, classes + 1, by_rows.end());
+    return fmt::format("{}.moveaxis({}.reshape({}), -1, {}).{}", module, code, fmt::join(by_rows, ", "),
+                       array.class_axis, torch_ ? "clone(memory_format=torch.contiguous_format)" : "copy()");
+  }
+
+  void make_inputs() {
+    std::vector<std::string> lines;
+    std::vector<std::string> names;
+    std::vector<std::string> kept;
+    for (const Array& array : found_.arrays) {
+      if (!array.is_input() || (array.name == "upstream" && !backward_)) continue;
+      names.push_back(array.name);
+      kept.push_back(fmt::format("{0}={0}", array.name));
+      lines.push_back(fmt::format("{} = {}", array.name, packed(array)));
+      if (array.view == View::packed) continue;
+      fields_["strided"] = flag(true);
+      lines.push_back(fmt::format("{0} = strided({0}, [{1}]{2})  # {3}", array.name, fmt::join(array.strides, ", "),
+                                  array.view == View::offset ? ", offset=1" : "",
+                                  kViewNames.at(static_cast<std::size_t>(array.view))));
+    }
+    fields_["arrays"] = joined(lines, "\n");
+    fields_["inputs"] = joined(names);
+    if (found_.finding.element) return;
+    const Array& value = *std::ranges::find(found_.arrays, "value", &Array::name);
+    fields_["value_type"] = type_of(value.format);
+    fields_["value_size"] = std::to_string(value.size());
+    if (found_.finding.detail.starts_with("it changed")) fields_["kept"] = joined(kept);
+  }
+
+  [[nodiscard]] std::string option_value(Option option) const {
+    const bool passed = found_.passed.has(option);
+    switch (option) {
+      case Option::weight:
+        return passed ? "weight" : "None";
+      case Option::reduction:
+        return string_literal(witness_.options.text(option));
+      case Option::temperature_squared:
+        return passed ? "True" : "False";
+      case Option::ignore_index:
+        return fmt::format("{:.0f}", passed ? witness_.options[option] : -100);
+      default:
+        return option == Option::softcap && !passed ? "None" : decimal(witness_.options[option], kFp64);
+    }
+  }
+
+  void call_vendor(const PythonVendor& vendor) {
+    std::string options;
+    for (const Option option : (found_.passed | (found_.signature.accepted & OptionSet{Option::reduction})).members()) {
+      const std::string_view keyword = option == Option::z_loss ? vendor.z_loss_keyword : info(option).name;
+      options += fmt::format(", {}={}", keyword, option_value(option));
+    }
+    fields_["options"] = options;
+    fields_["settings"] = fill(vendor.settings, fields_);
+    fields_["imports"] = fill(vendor.imports, fields_);
+    std::erase(fields_["call"] = fill(vendor.call, fields_), '\n');
+    fields_["call"] = fill(vendor.around, fields_);
+  }
+
+  /// An option that the witness lacks must be switched off if the function has it on by default. For these four a
+  /// default of 0 or None says that it is off, and the function may not expect any other way to say so.
+  void call_users_function() {
+    const OptionSet off_by_default{Option::label_smoothing, Option::temperature, Option::softcap, Option::z_loss};
+    const OptionSet left_off = (found_.signature.accepted - found_.passed) & off_by_default;
+    std::vector<std::string> words = arguments();
+    for (const Option option : (found_.signature.accepted - left_off).members())
+      words.push_back(fmt::format("{}={}", info(option).name, option_value(option)));
+    std::vector<std::string> entries;
+    for (const Option option : left_off.members())
+      entries.push_back(fmt::format("\"{}\": {}", info(option).name, option_value(option)));
+    if (!entries.empty()) words.emplace_back("**off");
+    fields_["by_default"] = joined(entries);
+    fields_["call"] = fmt::format("function({})", joined(words));
+    load_users_function();
+  }
+
+  void load_users_function() {
+    const std::string& target = found_.result.implementation;
+    const std::size_t colon = target.rfind(':');
+    const std::string place = target.substr(0, colon);
+    if (found_.result.in_process || (!place.ends_with(".py") && place.find('/') == std::string::npos)) {
+      fields_["module"] = found_.result.in_process ? "sys.argv[1]" : text(target);
+      return;
+    }
+    std::vector<std::string> further;
+    fields_["file"] = text(place);
+    for (std::size_t start = colon + 1, end = 0; end != std::string::npos; start = end + 1) {
+      end = target.find('.', start);
+      const std::string part = text(target.substr(start, end - start));
+      if (!fields_.emplace("attribute", part).second) further.push_back("function = getattr(function, " + part + ")");
+    }
+    fields_["further_attributes"] = joined(further, "\n");
+  }
+
+  void test_element() {
+    const Array& output = found_.output();
+    std::string matrix = output.name;
+    if (output.has_inner_rows()) {
+      matrix = fmt::format("{}.moveaxis({}.reshape({}), {}, -1)", torch_ ? "torch" : "np", matrix,
+                           fmt::join(output.shape, ", "), output.class_axis);
+    }
+    if (found_.finding.output == kValue || witness_.layout.axes != Axes())
+      matrix += fmt::format(".reshape(-1, {})", output.width);
+    const std::size_t row = output.rows > 1 ? found_.finding.row : 0;
+    fields_.merge(Fields{{"matrix", matrix},
+                         {"row", std::to_string(row)},
+                         {"rows", std::to_string(witness_.rows)},
+                         {"column", std::to_string(found_.finding.column)},
+                         {"detached", torch_ && found_.finding.output == kValue ? ".detach()" : ""}});
+    const auto& [demand, lowest, highest] = found_.bounds;
+    if (demand != Bounds::Demand::between) need(demand == Bounds::Demand::not_nan ? "isnan" : "isfinite");
+    const std::array<std::string, 4> tests{
+        fmt::format("{} <= got <= {}", number(lowest, &kFp64), number(highest, &kFp64)), "isfinite(got)",
+        "not isnan(got)", fmt::format("not all(map(isfinite, {}[{}].tolist()))", matrix, row)};
+    fields_["test"] = tests.at(static_cast<std::size_t>(demand));
+  }
+
+  const Case& found_;
+  const Batch& witness_;
+  bool torch_;
+  bool backward_ = false;
+  bool decodes_ = false;
+  Fields fields_;
+  std::vector<std::string> math_;  ///< the names that it imports from there, sorted
+};
+
+}  // namespace
+
+std::string python_program(const Case& found) { return PythonWriter(found).program(); }
+
+}  // namespace ulpgate::reports::reproducer

@@ -1,0 +1,160 @@
+// The templates of a Python reproducer. kPythonAttempt is the $attempt of kPythonProgram.
+
+// Python would read "coding:" in the first two lines as an order, so no user's text stands there.
+constexpr std::string_view kPythonProgram = R"py(
+#!/usr/bin/env python3
+
+$preface
+
+@by_default import inspect
+@uses_os import os
+@module import pkgutil
+@file import runpy
+@seconds import signal
+import sys
+@math from math import $math
+@file from pathlib import Path
+
+@watched {
+# A child process makes the call, so that a signal or an exit is seen too.
+RETURNED = 100
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status not in (RETURNED, RETURNED + 1):
+        print("the call did not return:", f"signal {-status}" if status < 0 else f"exit status {status}")
+    print("right" if status == RETURNED else "WRONG")
+    sys.exit(0 if status == RETURNED else 1)
+
+@}
+$settings
+@interpreter os.environ["TRITON_INTERPRET"] = "1"
+@sets_environment
+@framework=jax import jax
+@ml_dtypes import ml_dtypes
+@!framework=torch import numpy as np
+@framework=tensorflow import tensorflow as tf
+@framework=torch import torch
+$imports
+
+@framework=jax @dtype=fp64 jax.config.update("jax_enable_x64", True)
+@file {
+path = Path($file).resolve()
+root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+sys.path[:0] = [str(root), "."]
+function = runpy.run_path(str(path), run_name=".".join(path.relative_to(root).with_suffix("").parts))[$attribute]
+$further_attributes
+@}
+@module {
+sys.path.insert(0, ".")
+function = pkgutil.resolve_name($module)
+@}
+@users {
+if isinstance(function, type):
+@framework=torch     function = function.apply if issubclass(function, torch.autograd.Function) else function()
+@!framework=torch     function = function()
+@framework=torch @gpu if isinstance(function, torch.nn.Module):
+@framework=torch @gpu     function.to($device)
+@by_default parameters = inspect.signature(getattr(function, "forward", function)).parameters
+@by_default off = {name: x for name, x in {$by_default}.items() if parameters[name].default}
+
+@}
+@strided {
+
+def strided(x, strides, offset=0):
+    """The same numbers, with these strides in elements. What lies between them must not be read."""
+    size = offset + 1 + sum((length - 1) * stride for length, stride in zip(x.shape, strides))
+@framework=torch     memory = x.new_full([size], torch.nan if x.is_floating_point() else -(2**50))
+@framework=torch     view = memory.as_strided(x.shape, strides, offset)
+@!framework=torch     memory = np.full(size, -(2**50) if x.dtype == np.int64 else np.nan, x.dtype)
+@!framework=torch     view = np.ndarray(x.shape, x.dtype, memory.view("u1"), offset * x.itemsize, [s * x.itemsize for s in strides])
+    own = tuple(slice(None if stride else 1) for stride in strides)
+    view[own] = x[own]
+    return view
+
+
+@}
+@leaf=aliased {
+class Activation(torch.autograd.Function):
+    """The same memory, as the output of a layer: autograd forbids working in place on a leaf."""
+
+    forward = staticmethod(lambda context, leaf: leaf.data)
+    backward = staticmethod(lambda context, gradient: gradient)
+
+
+@}
+@framework=jax {
+
+def step($inputs):
+    value, pull_back = jax.vjp(lambda logits: $call, logits)
+    return value, pull_back(upstream.reshape(value.shape))[0]
+
+
+@}
+@!attempts $attempt
+@attempts {
+for attempt in range($attempts):  # the fault comes and goes
+    $attempt
+    if not right:
+        break
+@}
+
+@watched sys.exit(RETURNED if right else RETURNED + 1)
+@!watched {
+print("$place: got", got, " exact", $exact)
+print("right" if right else "WRONG")
+sys.exit(0 if right else 1)
+@})py";
+
+constexpr std::string_view kPythonAttempt = R"py(
+$arrays
+
+@leaf=plain logits.requires_grad_()
+@leaf=cloned,aliased leaf = logits.requires_grad_()
+@leaf=cloned logits = leaf.clone()  # autograd forbids working in place on a leaf
+@leaf=aliased logits = Activation.apply(leaf)
+@kept inputs = dict($kept)
+@kept before = {name: str(x.tolist()) for name, x in inputs.items()}
+@seconds signal.alarm($seconds)
+@framework=torch,numpy value = $call
+@framework=torch @backward {
+@twice torch.autograd.grad(value, $leaf_name, upstream.reshape(value.shape), retain_graph=True$unused)
+(gradient,) = torch.autograd.grad(value, $leaf_name, upstream.reshape(value.shape)$unused)
+@}
+@framework=torch @gpu @watched torch.cuda.synchronize()
+@framework=jax {
+arguments = jax.device_put([$inputs], jax.devices($platform)[$device_number])
+@!users value, gradient = map(np.asarray, jax.jit(step)(*arguments))
+@users {
+try:
+    value, gradient = map(np.asarray, jax.jit(step)(*arguments))
+except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):  # it needs its inputs' values
+    value, gradient = map(np.asarray, step(*arguments))
+@}
+@}
+@framework=tensorflow {
+with tf.device("/CPU:0"):
+    [$inputs] = map(tf.convert_to_tensor, [$inputs])
+    with tf.GradientTape() as tape:
+        tape.watch(logits)
+        value = $call
+@backward     gradient = tf.convert_to_tensor(tape.gradient(value, logits, tf.reshape(upstream, value.shape))).numpy()
+value = value.numpy()
+@}
+@framework=numpy @users value = np.asarray(value)
+
+@watched {
+print("it returns", value.dtype, list(value.shape))
+right = value.dtype == $value_type and len(value.reshape(-1)) == $value_size
+@kept {
+for name, x in inputs.items():
+    if str(x.tolist()) != before[name]:
+        print("it changed the", name)
+        right = False
+@}
+@}
+@!watched {
+@!tiled got = float($matrix[$row, $column]$detached)
+@tiled copies = $matrix[$row::$rows, $column].tolist()
+@tiled got = next((got for got in copies if not ($test)), copies[0])
+right = $test
+@})py";
