@@ -109,9 +109,9 @@ std::string preface(const Case& found, std::string_view mark, std::string_view c
              {"max_ulp", fmt::format("{}", result.plan.criteria.max_ulp)},
              {"command", std::string(command)}});
   if (const auto& element = finding.element) {
-    const Format& format = *found.output().format;
-    fields["got"] = format.shortest(element->got);
-    fields["brief_exact"] = abridged(element->exact, &format == &kFp64 ? 17 : 9);
+    const int digits = found.output().format == &kFp64 ? 17 : 9;
+    fields["got"] = std::isnan(element->got) ? "nan" : fmt::format("{:.{}g}", element->got, digits);
+    fields["brief_exact"] = abridged(element->exact, digits);
   }
   return comment(mark, fill(kPreface, fields));
 }

@@ -1,6 +1,5 @@
 """The fuzzer on each vendor. No finding counts until the library itself has given the same number."""
 
-import json
 import os
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def test_a_campaigns_findings_are_real(vendor, subject):
     op, rest = subject.split(maxsplit=1)
     run = ulpgate(f"fuzz {vendor} --op {op} --dtype {rest} --time {SECONDS} --jobs 1 --json result.json")
     assert run.status in (PASSED, FINDINGS), run.out + run.err
-    reproduce.in_a_new_process("result.json")
+    reproduce.assert_no_finding_is_false(read_json("result.json")["results"][0])
 
 
 @pytest.mark.parametrize(
@@ -47,6 +46,8 @@ def test_a_stored_witness_fails_for_as_long_as_the_library_does(path):
     offered(path.stem)
     stored = [found for result in read_json(path)["results"] for found in result["findings"]]
     replays = ulpgate("replay", path.stem, path, "--json -").results
-    results = [{**replay, "replay_of": found} for replay, found in zip(replays, stored, strict=True)]
-    Path("again.json").write_text(json.dumps({"results": results}))
-    reproduce.in_a_new_process("again.json")
+    for replay, found in zip(replays, stored, strict=True):
+        reproduce.assert_no_finding_is_false(replay)
+        # A stored number that the library still gives is still wrong.
+        if found["output"] not in {again["output"] for again in replay["findings"]}:
+            assert not reproduce.same(*reproduce.directly(replay, found), float(found["got"])), found

@@ -1,13 +1,12 @@
-"""Blind checks of the Python libraries. What each gives is taken from a direct call, so these outlive its faults."""
+"""Blind checks of the Python libraries. What each gives is taken from a reproducer, so these outlive its faults."""
 
 import math
 
-import direct
-import numpy as np
+import definitions
 import pytest
 import torch
-from program import DTYPES, FINDINGS, PASSED, check, findings
-from reproduce import assert_no_finding_is_false
+from program import DTYPES, FINDINGS, PASSED, check, findings, offered
+from reproduce import assert_no_finding_is_false, directly, one_row
 
 import ulpgate
 from ulpgate.worker.vendors import VENDORS
@@ -17,14 +16,13 @@ FULL = pytest.mark.full
 
 
 def call_of(logits, upstream=(1,), target=None, **second):
-    arrays = {key: np.array([x], float) for key, x in {"logits": logits, "upstream": upstream, **second}.items()}
-    return arrays if target is None else {**arrays, "target": np.array([target])}
+    return {"logits": logits, "upstream": upstream, **second} | ({} if target is None else {"target": [target]})
 
 
 def assert_the_cliff_is_real(result):
     def slope(margin):
         call = call_of([margin, 0], target=0) if "entropy" in result["op"] else call_of([margin, 0], [1, 0])
-        return direct.got(result["implementation"], result["op"], result["dtype"], call, "gradient")
+        return directly(result, {"witness": one_row(result, **call), "output": "gradient"})[0]
 
     cliff = result["collapse_margin"]
     assert slope(9 if cliff is None else cliff * 0.98) != 0
@@ -69,7 +67,8 @@ def test_a_known_fault_is_found_while_it_is_there(vendor, op, dtype, faults):
     result = check(vendor, "--op", op, "--dtype", dtype).result
     assert result["logits_checked"] > 1e7
     for call, kind, output in faults:
-        got, exact = direct.got(vendor, op, dtype, call, output), float(direct.exact(op, call, output))
+        witness = one_row(result, **call)
+        (got,), exact = directly(result, {"witness": witness, "output": output}), definitions.exact(witness, output)
         assert got == pytest.approx(exact, rel=0.05, abs=1e-300) or (kind, output) in findings(result)
     assert_no_finding_is_false(result)
     if "collapse_margin" in result and op in ("softmax", "log_softmax", "cross_entropy"):
@@ -84,11 +83,11 @@ def test_a_mean_over_many_rows_is_judged():
 
 
 @FULL
-@pytest.mark.parametrize(
-    ("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops if name != "liger"]
-)
-def test_each_textbook_finding_is_reproduced_without_ulpgate(vendor, op):
-    run = check(vendor, "--level textbook --op", op)
+@pytest.mark.parametrize(("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops])
+def test_each_finding_is_reproduced_without_ulpgate(vendor, op):
+    offered(vendor)
+    # These two take long over each format.
+    run = check(vendor, "--op", op, {"liger": "--dtype fp32", "torch-compile": "--dtype bf16"}.get(vendor, ""))
     assert run.status in (PASSED, FINDINGS)
     for result in run.results:
         assert_no_finding_is_false(result)
