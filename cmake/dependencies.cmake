@@ -5,7 +5,10 @@ foreach(package CLI11 fmt hwy nlohmann_json PkgConfig rapidcheck TBB tomlplusplu
 endforeach()
 if(PkgConfig_FOUND)
   pkg_check_modules(MPFR QUIET IMPORTED_TARGET mpfr gmp)
+  pkg_check_modules(LIBZIP QUIET IMPORTED_TARGET libzip)
 endif()
+find_library(LIBCSV_LIBRARY csv)
+set(LIBCSV_FOUND ${LIBCSV_LIBRARY})
 # libFuzzer comes with clang's runtime libraries, and links into a program from any compiler.
 file(GLOB clang_runtimes /usr/lib/llvm-*/lib/clang/*/lib/* /usr/lib*/clang/*/lib/*)
 list(SORT clang_runtimes COMPARE NATURAL ORDER DESCENDING)
@@ -13,7 +16,7 @@ find_library(LIBFUZZER_LIBRARY NAMES clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROC
              PATHS ${clang_runtimes})
 set(libFuzzer_FOUND ${LIBFUZZER_LIBRARY})
 
-foreach(package Boost CLI11 fmt hwy libFuzzer MPFR nlohmann_json PkgConfig rapidcheck TBB tomlplusplus)
+foreach(package Boost CLI11 fmt hwy LIBCSV libFuzzer LIBZIP MPFR nlohmann_json PkgConfig rapidcheck TBB tomlplusplus)
   if(NOT ${package}_FOUND)
     list(APPEND missing ${package})
   endif()

@@ -4,8 +4,6 @@ target_link_libraries(vocabulary PUBLIC headers fmt::fmt)
 ulpgate_library(runner runner)
 target_link_libraries(runner PUBLIC vocabulary PRIVATE reports nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
-pkg_check_modules(LIBZIP REQUIRED QUIET IMPORTED_TARGET GLOBAL libzip)
-find_library(LIBCSV_LIBRARY csv REQUIRED)
 ulpgate_library(inputs inputs)
 target_link_libraries(inputs PUBLIC properties
                              PRIVATE reports nlohmann_json::nlohmann_json PkgConfig::LIBZIP ${LIBCSV_LIBRARY})
