@@ -5,6 +5,7 @@ With its masks and shifts held fixed each gradient is an identity in the inputs,
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import jax
@@ -12,10 +13,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
+from .._dropins.divergences import NEAR, Divergence
+from .._dropins.elementary import small_expm1
 from ._softmax import Softmax, normalize
-
-# The largest gap between student and teacher logits at which q - p is formed from their difference.
-_NEAR = 0.25
 
 
 class Loss(ABC):
@@ -42,7 +42,7 @@ class IndexCrossEntropy(Loss):
         super().__init__(z, target, axis)
         index = jnp.where(target < 0, target + z.shape[axis], target)
         self.valid = (index >= 0) & (index < z.shape[axis])
-        self.hot = lax.broadcasted_iota(index.dtype, z.shape, axis) == index
+        self.hot = lax.broadcasted_iota(index.dtype, z.shape, axis % z.ndim) == index
         self.picked = jnp.take_along_axis(z, target, axis, mode="fill", fill_value=-math.inf) - self.s.max
         self.own, self.exp = jnp.exp(self.picked), jnp.where(self.hot, 0, self.s.exp)
         self.others = self.s.sum(self.exp)
@@ -77,27 +77,27 @@ class Distillation(Loss):
     q = (p + t) / (1 + sum(t)), so q - p = (t - p sum(t)) / (1 + sum(t)) keeps the relative accuracy of delta.
     """
 
-    def __init__(self, z: Array, target: Array, axis: int) -> None:
+    def __init__(self, z: Array, target: Array, axis: int, difference: Array, close: Array) -> None:
+        """The last two are those of `close_gap`."""
         super().__init__(z, target, axis)
         self.teacher = Softmax(target, axis)
         self.p = self.teacher.q
-        self.close = jnp.abs(z - target) < _NEAR
+        self.difference, self.close = difference, close
 
     @cached_property
     def near(self) -> Array:
         """Rows in which every class is close, or masked on both sides. A NaN is neither."""
-        return self.s.sum(jnp.where(self.close | (self.z == self.target), 0, jnp.ones_like(self.z))) == 0
+        return self.s.sum(jnp.where(self.close, 0, jnp.ones_like(self.z))) == 0
 
     @cached_property
     def delta(self) -> Array:
         """Below 1/2 in magnitude in every row, so the branch not taken stays finite."""
-        difference = jnp.where(self.close, self.z - self.target, 0)
-        at_top = jnp.where(self.z == self.s.max, lax.stop_gradient(difference), -_NEAR)
-        return difference - at_top.max(self.axis, keepdims=True)
+        at_top = jnp.where(self.z == self.s.max, lax.stop_gradient(self.difference), -NEAR)
+        return self.difference - at_top.max(self.axis, keepdims=True)
 
     @cached_property
     def growth(self) -> Array:
-        return _small_expm1(self.delta)
+        return small_expm1(self.delta)
 
     @cached_property
     def moved(self) -> Array:
@@ -142,31 +142,25 @@ def _weigh(p: Array, x: Array) -> Array:
     return jnp.where(scaled == 0, 0, scaled * x * jnp.where(subnormal, info.smallest_normal, 1))
 
 
-def _small_expm1(x: Array) -> Array:
-    """expm1 for |x| <= 1/2, cheaper than XLA's."""
-    # Relative to x, the first term left out is 2^-8 / 9! < 2^-26, or 2^-14 / 15! < 2^-54.
-    degree = 14 if x.dtype == jnp.float64 else 8
-    tail = x * (1 / math.factorial(degree))
-    for k in range(degree - 1, 1, -1):
-        tail = x * (tail + 1 / math.factorial(k))
-    return x + x * tail
+# Makes a loss of z, the target, and the gap of `Rows.paired_loss`.
+Build = Callable[[Array, Array, Array | None], Loss | Divergence]
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def evaluate(kind: type[Loss], axis: int, z: Array, target: Array) -> Array:
+def evaluate(build: Build, axis: int, z: Array, target: Array, gap: Array | None) -> Array:
     """The loss of each row, for z in fp32 or fp64."""
-    return kind(z, target, axis).value().squeeze(axis)
+    return build(z, target, gap).value()
 
 
 def _evaluate_jvp(
-    kind: type[Loss], axis: int, primals: tuple[Array, Array], tangents: tuple[Array | SymbolicZero, ...]
+    build: Build, axis: int, primals: tuple[Array, Array, Array | None], tangents: tuple[Array | SymbolicZero, ...]
 ) -> tuple[Array, Array]:
-    loss, value = kind(*primals, axis), evaluate(kind, axis, *primals)
+    loss, value = build(*primals), evaluate(build, axis, *primals)
     result = jnp.zeros_like(value)
     # An argument that is not differentiated is skipped: its gradient may be infinite.
-    for gradient, tangent in zip((loss.gradient, loss.target_gradient), tangents, strict=True):
+    for gradient, tangent in zip((loss.gradient, loss.target_gradient), tangents[:2], strict=True):
         if not isinstance(tangent, SymbolicZero) and tangent.dtype != jax.dtypes.float0:
-            result += (gradient() * tangent).sum(axis)
+            result += (gradient() * tangent).sum(axis, keepdims=True)
     return value, result
 
 

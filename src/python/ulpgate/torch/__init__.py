@@ -1,24 +1,43 @@
 """Drop-in softmax and cross-entropy functions for PyTorch that keep small values and gradients.
 
+Logits are soft-capped to softcap * tanh(z / softcap) and then divided by the temperature, a teacher's too.
+`temperature_squared` multiplies a loss by the temperature's square, and 'mean' is over rows.
 Formats up to fp32 are computed in fp32 and rounded once. See docs/drop-ins.md.
 """
 
 import torch
 from torch import Tensor
 
-from . import _autograd, _softmax
+from .._dropins import losses
+from .._dropins.options import Options, checked, checked_for_teacher
+from .._dropins.scaling import Scaled
+from ._rows import TorchRows
 
-__all__ = ["cross_entropy", "distillation", "kl_divergence", "log_softmax", "softmax"]
+__all__ = ["cross_entropy", "distillation", "jsd", "kl_divergence", "log_softmax", "reverse_kl", "softmax"]
 
 
-def softmax(input: Tensor, dim: int | None = None, *, dtype: torch.dtype | None = None) -> Tensor:
+def softmax(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    dtype: torch.dtype | None = None,
+    temperature: float = 1.0,
+    softcap: float | None = None,
+) -> Tensor:
     """Like torch.nn.functional.softmax. `dim` may be left out for up to two dimensions, and is then the last."""
-    return _normalize(input, dim, dtype, log=False)
+    return _normalize(input, dim, dtype, checked(temperature=temperature, softcap=softcap), log=False)
 
 
-def log_softmax(input: Tensor, dim: int | None = None, *, dtype: torch.dtype | None = None) -> Tensor:
+def log_softmax(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    dtype: torch.dtype | None = None,
+    temperature: float = 1.0,
+    softcap: float | None = None,
+) -> Tensor:
     """Like torch.nn.functional.log_softmax. `dim` may be left out for up to two dimensions, and is then the last."""
-    return _normalize(input, dim, dtype, log=True)
+    return _normalize(input, dim, dtype, checked(temperature=temperature, softcap=softcap), log=True)
 
 
 def cross_entropy(
@@ -29,52 +48,109 @@ def cross_entropy(
     ignore_index: int = -100,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
+    temperature: float = 1.0,
+    temperature_squared: bool = False,
+    softcap: float | None = None,
+    z_loss: float = 0.0,
 ) -> Tensor:
     """Like torch.nn.functional.cross_entropy: classes lie along axis 1, and `target` holds indices or probabilities.
 
     A row whose target is `ignore_index` has loss and gradient 0 whatever its logits, and does not count in the mean.
-    `weight` and `label_smoothing` raise NotImplementedError.
+    Every other row gains z_loss * logsumexp^2, which `weight` does not touch.
     """
-    if weight is not None:
-        raise NotImplementedError("ulpgate.torch.cross_entropy does not support weight")
-    if label_smoothing != 0:
-        raise NotImplementedError("ulpgate.torch.cross_entropy does not support label_smoothing")
+    options = checked(
+        ignore_index=ignore_index,
+        label_smoothing=label_smoothing,
+        temperature=temperature,
+        temperature_squared=temperature_squared,
+        softcap=softcap,
+        z_loss=z_loss,
+        reduction=reduction,
+    )
     dim = 1 if input.ndim > 1 else 0
     if target.is_floating_point():
         if ignore_index >= 0:
             raise ValueError("ignore_index applies to class indices, not to probabilities")
-        return _paired_loss("soft", input, target, dim, reduction)
+        rows = _paired_rows(input, target, dim)
+        result = losses.of_labels(rows, input, target, _along_classes(weight, input, rows), options)
+        return _round(result, torch.promote_types(input.dtype, target.dtype))
 
-    _check_logits(input, dim)
+    rows = _rows_of(input, dim)
     if target.dtype == torch.bool or target.is_complex():
         raise TypeError(f"target must hold class indices or probabilities, not {target.dtype}")
-    rows = input.shape[:dim] + input.shape[dim + 1 :]
-    if target.shape != rows and not (input.ndim == 1 and target.shape == (1,)):
-        raise ValueError(f"class indices must have shape {tuple(rows)}, not {tuple(target.shape)}")
-    index = target.long().reshape(rows).unsqueeze(dim)
-    counted = index.squeeze(dim) != ignore_index
-    # The mask also stops the upstream gradient, which is infinite for the mean of no rows.
-    losses = torch.where(counted, _autograd.evaluate("index", input, index, dim, ignore_index), 0)
-    return _round(_reduce(losses, counted.sum(), reduction), input.dtype)
+    shape = input.shape[:dim] + input.shape[dim + 1 :]
+    if target.shape != shape and not (input.ndim == 1 and target.shape == (1,)):
+        raise ValueError(f"class indices must have shape {tuple(shape)}, not {tuple(target.shape)}")
+    index = target.long().reshape(shape).unsqueeze(dim)
+    result = losses.of_indices(rows, input, index, index != ignore_index, _along_classes(weight, input, rows), options)
+    return _round(result, input.dtype)
 
 
-def distillation(student_logits: Tensor, teacher_logits: Tensor, dim: int = -1, *, reduction: str = "mean") -> Tensor:
-    """-sum(p log q) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits).
+def distillation(
+    student_logits: Tensor,
+    teacher_logits: Tensor,
+    dim: int = -1,
+    *,
+    reduction: str = "mean",
+    temperature: float = 1.0,
+    temperature_squared: bool = False,
+    softcap: float | None = None,
+) -> Tensor:
+    """-sum(p log q) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
+    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    return _teacher_loss("distillation", student_logits, teacher_logits, dim, options)
 
-    `reduction` is 'none', 'sum' or 'mean', over rows.
+
+def kl_divergence(
+    student_logits: Tensor,
+    teacher_logits: Tensor,
+    dim: int = -1,
+    *,
+    reduction: str = "mean",
+    temperature: float = 1.0,
+    temperature_squared: bool = False,
+    softcap: float | None = None,
+) -> Tensor:
+    """sum(p log(p / q)) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
+    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    return _teacher_loss("kl", student_logits, teacher_logits, dim, options)
+
+
+def reverse_kl(
+    student_logits: Tensor,
+    teacher_logits: Tensor,
+    dim: int = -1,
+    *,
+    reduction: str = "mean",
+    temperature: float = 1.0,
+    temperature_squared: bool = False,
+    softcap: float | None = None,
+) -> Tensor:
+    """sum(q log(q / p)) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
+    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    return _teacher_loss("reverse_kl", student_logits, teacher_logits, dim, options)
+
+
+def jsd(
+    student_logits: Tensor,
+    teacher_logits: Tensor,
+    dim: int = -1,
+    *,
+    beta: float = 0.5,
+    reduction: str = "mean",
+    temperature: float = 1.0,
+    temperature_squared: bool = False,
+    softcap: float | None = None,
+) -> Tensor:
+    """The Jensen-Shannon divergence beta KL(p, m) + (1 - beta) KL(q, m), for m = beta p + (1 - beta) q.
+
+    p = softmax(teacher_logits) and q = softmax(student_logits), along `dim`.
     """
-    return _paired_loss("distillation", student_logits, teacher_logits, dim, reduction)
+    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap, beta)
+    return _teacher_loss("jsd", student_logits, teacher_logits, dim, options)
 
 
-def kl_divergence(student_logits: Tensor, teacher_logits: Tensor, dim: int = -1, *, reduction: str = "mean") -> Tensor:
-    """sum(p log(p / q)) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits).
-
-    `reduction` is 'none', 'sum' or 'mean', over rows: 'mean' is what kl_div calls 'batchmean' for a matrix.
-    """
-    return _paired_loss("kl", student_logits, teacher_logits, dim, reduction)
-
-
-def _normalize(logits: Tensor, dim: int | None, dtype: torch.dtype | None, log: bool) -> Tensor:
+def _normalize(logits: Tensor, dim: int | None, dtype: torch.dtype | None, options: Options, log: bool) -> Tensor:
     if dim is None:
         # Beyond two dimensions, PyTorch's deprecated implicit choice is not the last axis.
         if logits.ndim > 2:
@@ -84,40 +160,44 @@ def _normalize(logits: Tensor, dim: int | None, dtype: torch.dtype | None, log: 
         logits = logits.to(dtype)
     if not logits.is_floating_point():
         raise TypeError(f"logits must be floating point, not {logits.dtype}")
-    if logits.ndim == 0 or logits.numel() == 0:
+    if logits.ndim == 0:
+        return _normalize(logits[None], dim, dtype, options, log)[0]
+    if logits.numel() == 0:
         return logits.log_softmax(dim) if log else logits.softmax(dim)
-    _check_logits(logits, dim)
-    dim = dim % logits.ndim - logits.ndim
-    result = _softmax.log_softmax(logits, dim) if log else _softmax.softmax(logits, dim)
+    rows = _rows_of(logits, dim)
+    result = rows.normalize(Scaled(rows, logits, options).x, log)
     # Autocast leaves the softmaxes alone on the CPU.
     return result.to(logits.dtype) if dtype is not None or logits.is_cpu else _round(result, logits.dtype)
 
 
-def _paired_loss(name: str, logits: Tensor, target: Tensor, dim: int, reduction: str) -> Tensor:
-    _check_logits(logits, dim)
-    if target.shape != logits.shape:
-        raise ValueError(f"both arguments must have one shape, not {tuple(logits.shape)} and {tuple(target.shape)}")
-    _check_logits(target, dim)
-    losses = _autograd.evaluate(name, logits, target, dim)
-    return _round(_reduce(losses, losses.numel(), reduction), torch.promote_types(logits.dtype, target.dtype))
+def _teacher_loss(name: str, logits: Tensor, teacher: Tensor, dim: int, options: Options) -> Tensor:
+    result = losses.of_teacher(_paired_rows(logits, teacher, dim), name, logits, teacher, options)
+    return _round(result, torch.promote_types(logits.dtype, teacher.dtype))
 
 
-def _check_logits(logits: Tensor, dim: int) -> None:
+def _rows_of(logits: Tensor, dim: int) -> TorchRows:
     if not logits.is_floating_point():
         raise TypeError(f"logits must be floating point, not {logits.dtype}")
     if not -logits.ndim <= dim < logits.ndim or logits.shape[dim] == 0:
         raise ValueError(f"logits of shape {tuple(logits.shape)} have no classes along dimension {dim}")
+    return TorchRows(dim % logits.ndim - logits.ndim, logits.dtype == torch.float64)
 
 
-def _reduce(losses: Tensor, count: Tensor | int, reduction: str) -> Tensor:
-    if reduction == "none":
-        return losses
-    if reduction == "sum":
-        return losses.sum()
-    if reduction == "mean":
-        # Dividing first keeps a mean finite where the sum would overflow. The mean of no rows is NaN.
-        return (losses / count).sum() if losses.numel() else losses.mean()
-    raise ValueError(f"reduction must be 'none', 'sum' or 'mean', not {reduction!r}")
+def _paired_rows(logits: Tensor, target: Tensor, dim: int) -> TorchRows:
+    rows = _rows_of(logits, dim)
+    if target.shape != logits.shape:
+        raise ValueError(f"both arguments must have one shape, not {tuple(logits.shape)} and {tuple(target.shape)}")
+    return TorchRows(rows.axis, _rows_of(target, dim).wide or rows.wide)
+
+
+def _along_classes(weight: Tensor | None, logits: Tensor, rows: TorchRows) -> Tensor | None:
+    if weight is None:
+        return None
+    if not isinstance(weight, Tensor):
+        raise TypeError(f"weight must be a tensor, not {type(weight).__name__}")
+    if weight.shape != (logits.shape[rows.axis],):
+        raise ValueError(f"weight must have shape ({logits.shape[rows.axis]},), not {tuple(weight.shape)}")
+    return rows.widen(weight).reshape(-1, *[1] * (-1 - rows.axis))
 
 
 def _round(result: Tensor, dtype: torch.dtype) -> Tensor:

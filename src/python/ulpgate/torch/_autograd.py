@@ -94,8 +94,8 @@ class _Gradient(_LossFunction):
 
 
 @in_graph
-def evaluate(name: str, logits: Tensor, target: Tensor, dim: int, *options: int) -> Tensor:
+def evaluate(name: str, logits: Tensor, target: Tensor, gap: Tensor | None, dim: int, *options: Any) -> Tensor:
     """The loss of each row in fp32 or fp64. It goes by name because Dynamo passes only tensors and plain values."""
-    loss = _LOSSES[name](dim % logits.ndim - logits.ndim, *options)
-    value, saved = loss.value(*_widen(logits.detach(), target.detach()))
-    return _Value.call(loss, logits, target, value, *saved).squeeze(dim)
+    loss = _LOSSES[name](dim, *options)
+    value, saved = loss.value(*_widen(logits.detach(), target.detach()), gap)
+    return _Value.call(loss, logits, target, value, *saved)

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ._softmax import center, center_transposed, log_softmax, small_expm1, softmax, sum_minus_one, total
-
-# The largest gap between student and teacher logits at which q - p is formed from their difference.
-_NEAR = 0.25
+from .._dropins.divergences import NEAR
+from .._dropins.elementary import small_expm1
+from ._softmax import center, center_transposed, log_softmax, softmax, sum_minus_one, total
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,8 @@ class Loss(ABC):
     dim: int
 
     @abstractmethod
-    def value(self, z: Tensor, target: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The loss, and the numbers for each row that `gradient` needs."""
+    def value(self, z: Tensor, target: Tensor, gap: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        """The loss, and the numbers that `gradient` needs. `gap` is that of `Rows.paired_loss`."""
 
     @abstractmethod
     def gradient(self, z: Tensor, target: Tensor, saved: list[Tensor]) -> Tensor:
@@ -47,7 +46,7 @@ class IndexCrossEntropy(Loss):
 
     ignore_index: int
 
-    def value(self, z: Tensor, target: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def value(self, z: Tensor, target: Tensor, gap: Tensor | None) -> tuple[Tensor, list[Tensor]]:
         high = z.amax(self.dim, keepdim=True)
         picked = z.gather(self.dim, torch.where(target == self.ignore_index, 0, target)) - high
         own, others = picked.exp(), total(torch.where(self._hot(z, target), 0, (z - high).exp()), self.dim)
@@ -74,7 +73,7 @@ class IndexCrossEntropy(Loss):
 class SoftCrossEntropy(Loss):
     """-sum(p log q) for labels p, with gradient q sum(p) - p."""
 
-    def value(self, z: Tensor, target: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def value(self, z: Tensor, target: Tensor, gap: Tensor | None) -> tuple[Tensor, list[Tensor]]:
         high = z.amax(self.dim, keepdim=True)
         exp = (z - high).exp()
         rest, on_top = sum_minus_one(exp, self.dim), target * exp.floor()
@@ -107,14 +106,15 @@ class Distillation(Loss):
     q = (p + t) / (1 + sum(t)), so q - p = (t - p sum(t)) / (1 + sum(t)) keeps the relative accuracy of delta.
     """
 
-    def value(self, z: Tensor, target: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def value(self, z: Tensor, target: Tensor, gap: Tensor | None) -> tuple[Tensor, list[Tensor]]:
         dim = self.dim
         high, teacher_high = z.amax(dim, keepdim=True), target.amax(dim, keepdim=True)
         exp, teacher_exp = (z - high).exp(), (target - teacher_high).exp()
         rest, teacher_rest = sum_minus_one(exp, dim), sum_minus_one(teacher_exp, dim)
         p = teacher_exp * (1 + teacher_rest).reciprocal()
-        near, shift = self._near(z, target), self._shift(z, target, high)
-        delta = _difference(z, target) - shift
+        near, difference = self._near(z, target, gap), _difference(z, target, gap)
+        shift = torch.where(z == high, difference, -NEAR).amax(dim, keepdim=True)
+        delta = difference - shift
         moved = total(p * small_expm1(delta), dim)
         # q - p at a top class above 1/2 is (1 - p) - (1 - q), both summed from small terms.
         dominant = total(p * (1 - exp.floor()), dim) - rest / (1 + rest)
@@ -124,12 +124,22 @@ class Distillation(Loss):
         terms = torch.where(z == -math.inf, math.inf, p * self._cost(log_q, log_p))
         loss = self._finish(total(torch.where(target == -math.inf, 0, terms), dim), near, moved, p, delta)
         loss = torch.where((rest + teacher_rest).isnan(), math.nan, loss)  # the masks above may have hidden it
-        return loss, [high, teacher_high, rest, teacher_rest, near, shift, moved, dominant]
+        return loss, [
+            high,
+            teacher_high,
+            rest,
+            teacher_rest,
+            near,
+            shift,
+            moved,
+            dominant,
+            *([] if gap is None else [gap]),
+        ]
 
     def gradient(self, z: Tensor, target: Tensor, saved: list[Tensor]) -> Tensor:
-        high, teacher_high, rest, teacher_rest, near, shift, moved, dominant = saved
+        high, teacher_high, rest, teacher_rest, near, shift, moved, dominant, *gap = saved
         p = (target - teacher_high).exp() * (1 + teacher_rest).reciprocal()
-        close = p * (small_expm1(_difference(z, target) - shift) - moved) * (1 + moved).reciprocal()
+        close = p * (small_expm1(_difference(z, target, *gap) - shift) - moved) * (1 + moved).reciprocal()
         far = torch.where((z == high) & (rest < 1), dominant, (z - high).exp() * (1 + rest).reciprocal() - p)
         return torch.where(near, close, far)
 
@@ -141,13 +151,10 @@ class Distillation(Loss):
         p = softmax(target, self.dim)
         return -p * center(p, v, self.dim)
 
-    def _near(self, z: Tensor, target: Tensor) -> Tensor:
+    def _near(self, z: Tensor, target: Tensor, gap: Tensor | None = None) -> Tensor:
         """Rows in which every class is close, or masked on both sides. A NaN is neither."""
-        return torch.where(z == target, 0, (z - target).abs()).amax(self.dim, keepdim=True) < _NEAR
-
-    def _shift(self, z: Tensor, target: Tensor, high: Tensor) -> Tensor:
-        """The difference at a top class."""
-        return torch.where(z == high, _difference(z, target), -_NEAR).amax(self.dim, keepdim=True)
+        gap = torch.where(z == target, 0, z - target) if gap is None else gap
+        return gap.abs().amax(self.dim, keepdim=True) < NEAR
 
     def _cost(self, log_q: Tensor, log_p: Tensor) -> Tensor:
         """The loss is the mean of this under p."""
@@ -175,7 +182,7 @@ class KLDivergence(Distillation):
         return torch.where(self._near(z, target), target - z, far)
 
 
-def _difference(z: Tensor, target: Tensor) -> Tensor:
+def _difference(z: Tensor, target: Tensor, gap: Tensor | None = None) -> Tensor:
     """z - target where they are close, else 0: every row stays in the range of small_expm1."""
-    difference = z - target
-    return torch.where(difference.abs() < _NEAR, difference, 0)
+    difference = z - target if gap is None else gap
+    return torch.where(difference.abs() < NEAR, difference, 0)

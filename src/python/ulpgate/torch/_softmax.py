@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._dropins.elementary import small_expm1
 from ._function import RowFunction, in_graph, jvp_scope
 
 # At most one class has log q above this: the only one for which 1 - q can cancel.
@@ -23,16 +24,6 @@ def widen(x: Tensor) -> Tensor:
 
 def total(x: Tensor, dim: int) -> Tensor:
     return x.sum(dim, keepdim=True)
-
-
-def small_expm1(x: Tensor) -> Tensor:
-    """expm1 for |x| <= 1/2. Inductor's vector code may compute torch.expm1 as exp(x) - 1."""
-    # Relative to x, the first term left out is 2^-8 / 9! < 2^-26, or 2^-14 / 15! < 2^-54.
-    degree = 14 if x.dtype == torch.float64 else 8
-    tail = x * (1 / math.factorial(degree))
-    for k in range(degree - 1, 1, -1):
-        tail = x * (tail + 1 / math.factorial(k))
-    return x + x * tail
 
 
 def sum_minus_one(exp: Tensor, dim: int) -> Tensor:

@@ -1,0 +1,118 @@
+"""PyTorch's side of the formulas that it shares with JAX."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._dropins.divergences import DIVERGENCES
+from .._dropins.elementary import capped, capped_slope
+from .._dropins.options import Options
+from .._dropins.rows import Rows
+from . import _autograd, _softmax
+from ._function import RowFunction, in_graph, jvp_scope
+
+
+class TorchRows(Rows):
+    xp = torch
+
+    def __init__(self, axis: int, wide: bool) -> None:
+        """`wide` asks for fp64 arithmetic."""
+        super().__init__(axis)
+        self.wide = wide
+
+    def widen(self, x: Tensor) -> Tensor:
+        return x.double() if self.wide else x.float()
+
+    def constant(self, x: Tensor) -> Tensor:
+        return x.detach()
+
+    def sum(self, x: Tensor) -> Tensor:
+        return x.sum(self.axis, keepdim=True)
+
+    def max(self, x: Tensor) -> Tensor:
+        return x.detach().amax(self.axis, keepdim=True)
+
+    def normalize(self, x: Tensor, log: bool) -> Tensor:
+        return _softmax.log_softmax(x, self.axis) if log else _softmax.softmax(x, self.axis)
+
+    def cap(self, z: Tensor, cap: float) -> Tensor:
+        return _cap(z, cap)
+
+    def index_loss(self, x: Tensor, index: Tensor, ignore_index: int | None) -> Tensor:
+        return _autograd.evaluate("index", x, index, None, self.axis, ignore_index)
+
+    def paired_loss(self, name: str, x: Tensor, target: Tensor, gap: Tensor | None, options: Options) -> Tensor:
+        if name in DIVERGENCES:
+            return _divergence(name, self.axis, self.wide, options.beta, x, target, gap)
+        return _autograd.evaluate(name, x, target, gap, self.axis)
+
+
+class _Cap(RowFunction):
+    @staticmethod
+    def forward(z: Tensor, cap: float) -> Tensor:
+        result: Tensor = capped(torch, z, cap)
+        return result
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        z, ctx.cap = inputs
+        ctx.save_for_backward(z)
+        ctx.save_for_forward(z)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        (z,) = ctx.saved_tensors
+        return upstream * capped_slope(torch, z, ctx.cap), None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, _: None) -> Any:
+        with jvp_scope(ctx) as (z,):
+            return tangent * capped_slope(torch, z, ctx.cap)
+
+
+class _Divergence(RowFunction):
+    """Takes (build, logits, teacher, *gap), where `build` makes a Divergence of the rest. Only the inputs are saved."""
+
+    @staticmethod
+    def forward(build: Any, *tensors: Tensor) -> Any:
+        return build(*tensors).value()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.build, *tensors = inputs
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
+        ctx.set_materialize_grads(False)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+        gradients: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
+        if upstream is not None:
+            loss = ctx.build(*ctx.saved_tensors)
+            for at, gradient in ((1, loss.gradient), (2, loss.target_gradient)):
+                if ctx.needs_input_grad[at]:
+                    gradients[at] = gradient() * upstream
+        return tuple(gradients)
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, first: Tensor | None, second: Tensor | None, *__: None) -> Any:
+        with jvp_scope(ctx) as tensors:
+            loss = ctx.build(*tensors)
+            pairs = (loss.gradient, first), (loss.target_gradient, second)
+            return sum(loss.rows.sum(gradient() * tangent) for gradient, tangent in pairs if tangent is not None)
+
+
+@in_graph
+def _cap(z: Tensor, cap: float) -> Tensor:
+    return _Cap.call(z, cap)
+
+
+@in_graph
+def _divergence(name: str, dim: int, wide: bool, beta: float, x: Tensor, teacher: Tensor, gap: Tensor | None) -> Tensor:
+    rows = TorchRows(dim, wide)
+
+    def build(x: Tensor, teacher: Tensor, gap: Tensor | None = None) -> Any:
+        return DIVERGENCES[name](rows, rows.widen(x), rows.widen(teacher), gap, beta)
+
+    return _Divergence.call(build, x, teacher, *([] if gap is None else [gap]))
