@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import math
 import os
 import platform
 import statistics
@@ -22,6 +23,8 @@ GOALS = {
     "soft_cross_entropy": 1.3,
     "distillation": 3.0,
     "kl_divergence": 3.0,
+    "reverse_kl": 3.0,
+    "jsd": 3.0,
 }
 DTYPES = {"fp64": "float64", "fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
@@ -53,6 +56,11 @@ def torch_cases(ops: list[str], dtype: str, rows: int, classes: int) -> Iterator
     def kl_divergence(z: Any, y: Any) -> Any:
         return functional.kl_div(z.log_softmax(1), y.log_softmax(1), reduction="none", log_target=True).sum(1)
 
+    def jsd(z: Any, y: Any) -> Any:
+        log_q, log_p = z.log_softmax(1), y.log_softmax(1)
+        log_m = torch.logaddexp(log_q, log_p) - math.log(2)
+        return (log_q.exp() * (log_q - log_m) + log_p.exp() * (log_p - log_m)).sum(1) / 2
+
     entropies = partial(functional.cross_entropy, reduction="none"), partial(fixed.cross_entropy, reduction="none")
     pairs: dict[str, tuple[Any, Any]] = {
         "softmax": (partial(functional.softmax, dim=1), fixed.softmax),
@@ -61,6 +69,8 @@ def torch_cases(ops: list[str], dtype: str, rows: int, classes: int) -> Iterator
         "soft_cross_entropy": entropies,
         "distillation": (distillation, partial(fixed.distillation, reduction="none")),
         "kl_divergence": (kl_divergence, partial(fixed.kl_divergence, reduction="none")),
+        "reverse_kl": (lambda z, y: kl_divergence(y, z), partial(fixed.reverse_kl, reduction="none")),
+        "jsd": (jsd, partial(fixed.jsd, reduction="none")),
     }
 
     def tensor(x: Any) -> torch.Tensor:
@@ -92,6 +102,11 @@ def jax_cases(ops: list[str], dtype: str, rows: int, classes: int) -> Iterator[C
     def kl_divergence(z: Any, y: Any) -> Any:
         return optax.losses.kl_divergence_with_log_targets(jax.nn.log_softmax(z), jax.nn.log_softmax(y))
 
+    def jsd(z: Any, y: Any) -> Any:
+        log_q, log_p = jax.nn.log_softmax(z), jax.nn.log_softmax(y)
+        log_m = jnp.logaddexp(log_q, log_p) - math.log(2)
+        return (jnp.exp(log_q) * (log_q - log_m) + jnp.exp(log_p) * (log_p - log_m)).sum(1) / 2
+
     stock: dict[str, Any] = {
         "softmax": jax.nn.softmax,
         "log_softmax": jax.nn.log_softmax,
@@ -99,6 +114,8 @@ def jax_cases(ops: list[str], dtype: str, rows: int, classes: int) -> Iterator[C
         "soft_cross_entropy": optax.softmax_cross_entropy,
         "distillation": distillation,
         "kl_divergence": kl_divergence,
+        "reverse_kl": lambda z, y: kl_divergence(y, z),
+        "jsd": jsd,
     }
 
     def array(x: Any) -> jax.Array:

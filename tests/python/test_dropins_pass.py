@@ -1,4 +1,4 @@
-"""The drop-in functions pass strict, eager and compiled."""
+"""The drop-in functions pass strict with their options, eager and compiled."""
 
 from functools import partial
 
@@ -10,7 +10,21 @@ import ulpgate
 import ulpgate.jax
 import ulpgate.torch
 
-OPS = ["softmax", "log_softmax", "cross_entropy", "soft_cross_entropy", "distillation", "kl_divergence"]
+SCALING = {"temperature": 0.7, "softcap": 30.0}
+OF_LABELS = {**SCALING, "label_smoothing": 0.1, "z_loss": 1e-4}
+OF_TEACHERS = {**SCALING, "temperature_squared": True}
+# For each op, the options that one number sets.
+SETTINGS = {
+    "softmax": SCALING,
+    "log_softmax": SCALING,
+    "cross_entropy": {**OF_LABELS, "ignore_index": -100},
+    "soft_cross_entropy": {**OF_LABELS, "temperature_squared": True},
+    "distillation": OF_TEACHERS,
+    "kl_divergence": OF_TEACHERS,
+    "reverse_kl": OF_TEACHERS,
+    "jsd": {**OF_TEACHERS, "beta": 0.3},
+}
+OPS = list(SETTINGS)
 
 
 def pairs(*quick):
@@ -18,41 +32,66 @@ def pairs(*quick):
     return [pytest.param(op, x, marks=() if (op, x) in quick else pytest.mark.full) for op in OPS for x in DTYPES]
 
 
-def of_torch(op):
-    options = {"dim": -1} if op.endswith("softmax") else {"reduction": "none"}
-    return partial(getattr(ulpgate.torch, op.removeprefix("soft_")), **options)
+def drop_in(module, op):
+    return getattr(module, op.removeprefix("soft_"))
 
 
-@pytest.mark.parametrize(("op", "dtype"), pairs(*zip(OPS, DTYPES + DTYPES, strict=False)))
+def passed(function, op, dtype, **flags):
+    (result,) = ulpgate.assert_passes(function, op, dtype, effort="quick", **flags).results
+    assert "options" in flags or result.collapse_margin is None
+    return result
+
+
+def assert_passes_with_every_option(module, op, dtype):
+    expected = set(SETTINGS[op])
+    expected |= set() if op.endswith("softmax") else {"reduction"}
+    expected |= {"weight"} if op.endswith("cross_entropy") else set()
+    assert set(passed(drop_in(module, op), op, dtype).json["varied"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    pairs(("log_softmax", "fp64"), ("cross_entropy", "fp16"), ("kl_divergence", "bf16"), ("jsd", "fp32")),
+)
 def test_torch_eager(op, dtype):
-    assert ulpgate.assert_passes(of_torch(op), op, dtype, effort="quick").results[0].collapse_margin is None
+    assert_passes_with_every_option(ulpgate.torch, op, dtype)
+
+
+def compiled(op, **options):
+    """It has no keywords, since each set of options would be compiled anew."""
+    torch.compiler.reset()
+    function = partial(drop_in(ulpgate.torch, op), **options, **{} if op.endswith("softmax") else {"reduction": "none"})
+    return torch.compile(lambda *tensors: function(*tensors), fullgraph=True, dynamic=True)
 
 
 @pytest.mark.parametrize(("op", "dtype"), pairs(("cross_entropy", "bf16")))
 def test_torch_compiled(op, dtype):
-    torch.compiler.reset()
-    function = of_torch(op)
-    compiled = torch.compile(lambda *tensors: function(*tensors), fullgraph=True, dynamic=True)
-    assert ulpgate.assert_passes(compiled, op, dtype, effort="quick").results[0].collapse_margin is None
+    passed(compiled(op), op, dtype)
 
 
-@pytest.mark.parametrize(("op", "dtype"), pairs(("cross_entropy", "fp32"), ("kl_divergence", "bf16")))
+@pytest.mark.parametrize(("op", "dtype"), pairs())
+def test_torch_compiled_with_options(op, dtype):
+    passed(compiled(op, **SETTINGS[op]), op, dtype, options=SETTINGS[op])
+
+
+@pytest.mark.parametrize(("op", "dtype"), pairs(("cross_entropy", "fp32")))
 def test_jax(op, dtype):
-    function = getattr(ulpgate.jax, op.removeprefix("soft_"))
-    assert ulpgate.assert_passes(function, op, dtype, effort="quick").results[0].collapse_margin is None
+    assert_passes_with_every_option(ulpgate.jax, op, dtype)
+
+
+@pytest.mark.parametrize(("op", "dtype"), pairs())
+def test_jax_with_options_at_every_width(op, dtype):
+    """A check that varies the options of compiled code does so on one width."""
+    passed(drop_in(ulpgate.jax, op), op, dtype, options=SETTINGS[op], vary=[])
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("op", OPS)
 def test_jax_eager(op):
-    function = getattr(ulpgate.jax, op.removeprefix("soft_"))
+    function = drop_in(ulpgate.jax, op)
 
     def needs_values(logits, *second):
         bool(logits[0, 0] > 0)
         return function(logits, *second)
 
     assert len(ulpgate.assert_passes(needs_values, op, effort="quick", framework="jax").results) == len(DTYPES)
-
-
-def test_the_default_mean_passes_too():
-    assert ulpgate.assert_passes(ulpgate.torch.cross_entropy, "cross_entropy", "fp16", effort="quick")

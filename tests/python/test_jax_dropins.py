@@ -1,4 +1,4 @@
-"""ulpgate.jax against JAX and optax on mild inputs, and against known answers on hard ones."""
+"""ulpgate.jax against JAX, optax and PyTorch on mild inputs, and against known answers on hard ones."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax  # type: ignore[import-untyped]
 import pytest
+import stock as plain
+import torch
 from jax import Array
 
-from ulpgate.jax import cross_entropy, distillation, kl_divergence, log_softmax, softmax
+from ulpgate.jax import cross_entropy, distillation, jsd, kl_divergence, log_softmax, reverse_kl, softmax
 
 Function = Callable[..., Array]
 INF, NAN = math.inf, math.nan
@@ -26,6 +28,11 @@ def stock_kl(z: Array, y: Array, axis: int = -1) -> Array:
     return stock_distillation(z, y, axis) - stock_distillation(y, y, axis)
 
 
+def stock_jsd(z: Array, y: Array, beta: float = 0.5) -> Array:
+    log_m = jnp.log(beta * jax.nn.softmax(y) + (1 - beta) * jax.nn.softmax(z))
+    return beta * stock_kl(log_m, y) + (1 - beta) * stock_kl(log_m, z)
+
+
 # name: (fixed, stock)
 OPS: dict[str, tuple[Function, Function]] = {
     "softmax": (softmax, jax.nn.softmax),
@@ -34,7 +41,28 @@ OPS: dict[str, tuple[Function, Function]] = {
     "soft": (cross_entropy, optax.softmax_cross_entropy),
     "distillation": (distillation, stock_distillation),
     "kl": (kl_divergence, stock_kl),
+    "reverse_kl": (reverse_kl, lambda z, y: stock_kl(y, z)),
+    "jsd": (jsd, stock_jsd),
 }
+PLAIN = list(OPS)
+TEACHER_OPS = ["distillation", "kl", "reverse_kl", "jsd"]
+LONG_NAMES = {"index": "cross_entropy", "soft": "soft_cross_entropy", "kl": "kl_divergence"}
+
+SCALING = {"temperature": 0.7, "softcap": 5.0}
+OF_LABELS = {**SCALING, "weight": np.array([0.5, 2, 0, 1.25]), "label_smoothing": 0.1, "z_loss": 0.01}
+OF_TEACHERS = {**SCALING, "temperature_squared": True}
+OPTIONS = {
+    **dict.fromkeys(["softmax", "log_softmax"], SCALING),
+    "index": {**OF_LABELS, "ignore_index": -1},
+    "soft": {**OF_LABELS, "temperature_squared": True},
+    **dict.fromkeys(TEACHER_OPS, OF_TEACHERS),
+    "jsd": {**OF_TEACHERS, "beta": 0.3},
+}
+
+
+def ops(*quick: str, among: Any = PLAIN) -> list[Any]:
+    """Every op, of which the quick tests take some."""
+    return [pytest.param(op, marks=() if op in quick else pytest.mark.full) for op in among]
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +77,7 @@ def arguments(op: str, dtype: Any = np.float64) -> list[Any]:
     z[0, 1] += 6
     z[1, :2] = 3
     y[2], y[3] = z[2] + y[2] / 20, z[3]
-    second = {"index": [np.array([1, 0, 3, -1, 2])], "soft": [np.exp(y) / 4], "distillation": [y], "kl": [y]}
+    second = {"index": [np.array([1, 0, 3, -1, 2])], "soft": [np.exp(y) / 4], **{x: [y] for x in TEACHER_OPS}}
     return cast([z, *second.get(op, [])], dtype)
 
 
@@ -85,7 +113,74 @@ def assert_relative(got: Any, right: Any, rtol: float = 2e-6) -> None:
     assert_close(got, np.array(right), rtol, 0)
 
 
-@pytest.mark.parametrize("op", OPS)
+def of_torch(op: str, args: list[Any], options: dict[str, Any]) -> tuple[Function, tuple[Any, ...]]:
+    """The stock PyTorch function and its arguments. Its mean of a divergence is kl_div's, over all elements."""
+    if op in TEACHER_OPS and options.get("reduction") == "mean":
+        options = {**options, "reduction": "batchmean"}
+    return partial(plain.loss, LONG_NAMES.get(op, op), **options), tuple(map(torch.tensor, args))
+
+
+def assert_matches_torch(op: str, options: dict[str, Any]) -> None:
+    args = arguments(op)
+    if op == "index" and "ignore_index" not in options:
+        args[1] %= 4
+    stock, tensors = of_torch(op, args, options)
+    leaves = [tensors[i].requires_grad_() for i in floating(args)]
+    value = stock(*tensors)
+    upstream = torch.arange(value.numel()).cos().reshape(value.shape).double()
+    right = [value.detach(), *torch.autograd.grad(value, leaves, upstream)]
+    got = run_jitted(partial(OPS[op][0], **options), *args, upstream=upstream.numpy())
+    assert_close(got, [x.numpy() for x in right])
+
+
+@pytest.mark.parametrize("op", ops("log_softmax", "index", "soft", "kl", "jsd"))
+def test_all_options_together_match_torch(op: str) -> None:
+    assert_matches_torch(op, OPTIONS[op] | ({} if op.endswith("softmax") else {"reduction": "mean"}))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("op", PLAIN)
+def test_each_option_and_reduction_matches_torch(op: str) -> None:
+    for name, value in OPTIONS[op].items():
+        assert_matches_torch(op, {name: value})
+    for reduction in () if op.endswith("softmax") else ("none", "sum", "batchmean"):
+        assert_matches_torch(op, {**OPTIONS[op], "reduction": reduction})
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("op", PLAIN)
+def test_options_under_transforms(op: str) -> None:
+    fixed, args = partial(OPS[op][0], **OPTIONS[op]), arguments(op)
+    right = run(fixed, *args)
+    assert_close(run_jitted(jax.vmap(fixed), *args), right)
+    assert_close(run_jitted(lambda *xs: fixed(*[x.T for x in xs], axis=0).T, *args), right)
+
+    which, (stock, tensors) = floating(args), of_torch(op, args, OPTIONS[op])
+    second = jax.tree.map(np.asarray, torch.func.jacrev(torch.func.jacrev(stock, which), which)(*tensors))
+    for outer, inner in [(jax.jacfwd, jax.jacrev), (jax.jacrev, jax.jacfwd)]:
+        assert_close(jax.jit(outer(inner(fixed, which), which))(*args), second, 1e-10, 1e-12)
+
+
+@pytest.mark.parametrize("op", ops("reverse_kl", among=TEACHER_OPS))
+def test_student_equal_to_teacher_gives_exactly_zero(op: str) -> None:
+    z = 8 * np.random.default_rng(0).standard_normal((6, 37), np.float32)
+    z[0, 3:] = -INF
+    value, gradient, _ = run_jitted(partial(OPS[op][0], **OPTIONS[op]), z, z)
+    assert not np.any(np.asarray(gradient))
+    assert op == "distillation" or not np.any(np.asarray(value))
+
+
+@pytest.mark.parametrize("options", [{"ignore_index": -1}, pytest.param(OPTIONS["index"], marks=pytest.mark.full)])
+def test_ignored_row_may_hold_anything(options: dict[str, Any]) -> None:
+    z, index = arguments("index")
+    step = jax.jit(partial(run, partial(cross_entropy, **options, reduction="mean")))
+    right = step(z, index)
+    assert not np.asarray(right[1])[3].any()
+    for fill in (NAN, INF, -INF):
+        assert_close(step(np.where(index[:, None] == -1, fill, z), index), right, 0, 0)
+
+
+@pytest.mark.parametrize("op", ops("softmax", "log_softmax", "index", "distillation", "reverse_kl"))
 def test_matches_stock_in_fp64(op: str) -> None:
     fixed, stock = OPS[op]
     reference = jax.jit(partial(run, stock))
@@ -96,7 +191,7 @@ def test_matches_stock_in_fp64(op: str) -> None:
         assert_close(got, reference(*cast(args, np.float64)), rtol, atol)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ops("log_softmax", "index", "kl"))
 def test_axis_and_vmap(op: str) -> None:
     fixed, args = OPS[op][0], arguments(op)
     right = run(fixed, *args)
@@ -123,6 +218,13 @@ def test_label_conventions() -> None:
         (lambda z, t: kl_divergence(z, z[:, :1]), ValueError, "same classes"),
         (lambda z, t: distillation(z, z, 2), ValueError, "no classes"),
         (lambda z, t: softmax(t), TypeError, "floating point"),
+        (lambda z, t: cross_entropy(z, t, weight=np.ones(2)), ValueError, r"weight must have shape \(3,\)"),
+        (lambda z, t: cross_entropy(z, t, label_smoothing=-0.1), ValueError, "label_smoothing must be from 0 to 1"),
+        (lambda z, t: cross_entropy(z, t, temperature_squared=True), ValueError, "not to class indices"),
+        (lambda z, t: cross_entropy(z, z, ignore_index=0), ValueError, "not to probabilities"),
+        (lambda z, t: reverse_kl(z, z, reduction="average"), ValueError, "reduction"),
+        (lambda z, t: jsd(z, z, beta=0), ValueError, "beta must be from"),
+        (lambda z, t: jax.jit(softmax)(z, temperature=2.0), TypeError, "temperature must be a Python number"),
     ],
 )
 def test_refuses(call: Function, error: type[Exception], message: str) -> None:
@@ -148,6 +250,9 @@ def test_refuses(call: Function, error: type[Exception], message: str) -> None:
         ("distillation", [0, 0], [0, -120], math.log(2), [-0.5, 0.5]),
         ("distillation", [0, 2**-30], [0, 0], math.log(2), [-(2**-32), 2**-32]),
         ("distillation", [30, 0], [0, -INF], math.exp(-30), [-math.exp(-30), math.exp(-30)]),
+        pytest.param("reverse_kl", [0, 2**-30], [0, 0], 2**-63, [-(2**-32), 2**-32], marks=pytest.mark.full),
+        ("jsd", [0, 2**-30], [0, 0], 2**-65, [-(2**-34), 2**-34]),
+        ("jsd", [0, -INF], [-INF, 0], math.log(2), [0, 0]),
     ],
 )
 def test_known_losses(op: str, z: list[float], second: Any, value: float, gradient: list[float]) -> None:
@@ -184,7 +289,7 @@ def test_sums_are_wide() -> None:
     assert_relative(cross_entropy(np.array([32, 32, 31], jnp.bfloat16), 0), 0.861994804, 2**-8)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ops("softmax", "log_softmax", "index", "soft", "kl"))
 def test_nan_stays_in_its_row(op: str) -> None:
     for which in floating(arguments(op)):
         args = arguments(op)
@@ -194,7 +299,7 @@ def test_nan_stays_in_its_row(op: str) -> None:
             assert np.isfinite(x[[0, 1, 3, 4]]).all()
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ops("softmax", "index", "kl"))
 @pytest.mark.parametrize(("outer", "inner"), [(jax.jacfwd, jax.jacrev), (jax.jacrev, jax.jacfwd)])
 def test_second_derivatives_match_stock_beside_a_masked_class(op: str, outer: Any, inner: Any) -> None:
     args = arguments(op)

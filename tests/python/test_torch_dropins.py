@@ -1,16 +1,18 @@
 """ulpgate.torch against the stock functions on mild inputs, and against known answers on hard ones."""
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import pytest
+import stock as plain
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ulpgate.torch import cross_entropy, distillation, kl_divergence, log_softmax, softmax
+from ulpgate.torch import cross_entropy, distillation, jsd, kl_divergence, log_softmax, reverse_kl, softmax
 
 Function = Callable[..., Tensor]
 INF, NAN = math.inf, math.nan
@@ -25,6 +27,15 @@ def stock_kl(z: Tensor, y: Tensor, dim: int = -1) -> Tensor:
     return functional.kl_div(z.log_softmax(dim), y.log_softmax(dim), reduction="none", log_target=True).sum(dim)
 
 
+def stock_reverse_kl(z: Tensor, y: Tensor, dim: int = -1) -> Tensor:
+    return stock_kl(y, z, dim)
+
+
+def stock_jsd(z: Tensor, y: Tensor, dim: int = -1) -> Tensor:
+    log_m = ((z.softmax(dim) + y.softmax(dim)) / 2).log()
+    return (stock_kl(log_m, y, dim) + stock_kl(log_m, z, dim)) / 2
+
+
 # name: (fixed, stock), each without a reduction
 OPS: dict[str, tuple[Function, Function]] = {
     "softmax": (partial(softmax, dim=-1), partial(torch.softmax, dim=-1)),
@@ -33,7 +44,36 @@ OPS: dict[str, tuple[Function, Function]] = {
     "soft": (partial(cross_entropy, reduction="none"), partial(functional.cross_entropy, reduction="none")),
     "distillation": (partial(distillation, reduction="none"), stock_distillation),
     "kl": (partial(kl_divergence, reduction="none"), stock_kl),
+    "reverse_kl": (partial(reverse_kl, reduction="none"), stock_reverse_kl),
+    "jsd": (partial(jsd, reduction="none"), stock_jsd),
 }
+PLAIN = list(OPS)
+TEACHER_OPS = ["distillation", "kl", "reverse_kl", "jsd"]
+LONG_NAMES = {"index": "cross_entropy", "soft": "soft_cross_entropy", "kl": "kl_divergence"}
+
+SCALING = {"temperature": 0.7, "softcap": 5.0}
+OF_LABELS = {**SCALING, "weight": torch.tensor([0.5, 2, 0, 1.25]).double(), "label_smoothing": 0.1, "z_loss": 0.01}
+OF_TEACHERS = {**SCALING, "temperature_squared": True}
+OPTIONS = {
+    **dict.fromkeys(["softmax", "log_softmax"], SCALING),
+    "index": OF_LABELS,
+    "soft": {**OF_LABELS, "temperature_squared": True},
+    **dict.fromkeys(TEACHER_OPS, OF_TEACHERS),
+    "jsd": {**OF_TEACHERS, "beta": 0.3},
+}
+
+
+def with_options(op: str, **options: Any) -> tuple[Function, Function]:
+    return partial(OPS[op][0], **options), partial(plain.loss, LONG_NAMES.get(op, op), **options)
+
+
+# "name+" has all of its options on.
+OPS |= {f"{op}+": with_options(op, **options) for op, options in OPTIONS.items()}
+
+
+def ops(*quick: str) -> list[Any]:
+    """Every op, of which the quick tests take some."""
+    return [pytest.param(op, marks=() if op in quick else pytest.mark.full) for op in OPS]
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +91,8 @@ def arguments(op: str) -> list[Tensor]:
     z[0, 1] += 6
     z[1, :2] = 3
     y[2], y[3] = z[2] + y[2] / 20, z[3]
-    second = {"index": [torch.tensor([1, 0, 3, -100, 2])], "soft": [y.sigmoid()], "distillation": [y], "kl": [y]}
-    return [z, *second.get(op, [])]
+    second = {"index": [torch.tensor([1, 0, 3, -100, 2])], "soft": [y.sigmoid()], **{x: [y] for x in TEACHER_OPS}}
+    return [z, *second.get(op.rstrip("+"), [])]
 
 
 def run(function: Function, *args: Tensor, upstream: Tensor | None = None) -> list[Tensor]:
@@ -78,6 +118,19 @@ def test_matches_stock_in_fp64(op: str, dtype: torch.dtype) -> None:
     torch.testing.assert_close(run(fixed, *args, upstream=upstream), [x.to(dtype) for x in right])
 
 
+@pytest.mark.parametrize("op", PLAIN)
+def test_every_set_of_options_matches_stock(op: str) -> None:
+    args = arguments(op)
+    # The stock mean of a divergence is kl_div's, over all elements.
+    reductions = ["none", "sum", "batchmean", *["mean"] * (op not in ("kl", "reverse_kl", "jsd"))]
+    choices = [[{}, {name: value}] for name, value in OPTIONS[op].items()]
+    choices.append([{}] if op.endswith("softmax") else [{"reduction": x} for x in reductions])
+    for chosen in itertools.product(*choices):
+        options = {name: value for choice in chosen for name, value in choice.items()}
+        got, right = (run(f, *args) for f in with_options(op, **options))
+        torch.testing.assert_close(got, right, rtol=1e-11, atol=1e-13, msg=lambda text, x=options: f"{x}: {text}")
+
+
 @pytest.mark.parametrize(("fixed", "stock"), [(softmax, functional.softmax), (log_softmax, functional.log_softmax)])
 def test_softmax_conventions(fixed: Function, stock: Function) -> None:
     for shape, dim in [((3, 4, 5), 0), ((3, 4, 5), 1), ((3, 4, 5), -1), ((), 0), ((0, 3), 1), ((3, 0), 1)]:
@@ -93,20 +146,24 @@ def test_cross_entropy_conventions(shape: tuple[int, ...], reduction: str) -> No
     z = randn(*shape)
     index = torch.randint(4, shape[:1] + shape[2:] if len(shape) > 1 else ())
     cases = [(index, -100), (index, 2), (torch.where(index == 1, -100, index), -100), (index * 0 - 100, -100)]
-    for target, ignore_index in [*cases, (torch.rand_like(z), -100)]:
-        got, right = (
-            run(partial(f, reduction=reduction, ignore_index=ignore_index), z, target)
-            for f in (cross_entropy, functional.cross_entropy)
-        )
+    settings = itertools.product([*cases, (torch.rand_like(z), -100)], [None, randn(4).exp()], [0.0, 0.2])
+    for (target, ignore_index), weight, smoothing in settings:
+        options = {"weight": weight, "ignore_index": ignore_index, "label_smoothing": smoothing, "reduction": reduction}
+        got, right = (run(partial(f, **options), z, target) for f in (cross_entropy, functional.cross_entropy))
         torch.testing.assert_close(got, right, equal_nan=True)
 
 
-@pytest.mark.parametrize(("fixed", "stock"), [(distillation, stock_distillation), (kl_divergence, stock_kl)])
+@pytest.mark.parametrize(
+    ("fixed", "stock"),
+    [(distillation, stock_distillation), (kl_divergence, stock_kl), (reverse_kl, stock_reverse_kl), (jsd, stock_jsd)],
+)
 @pytest.mark.parametrize("dim", [0, 1, -1])
 def test_teacher_conventions(fixed: Function, stock: Function, dim: int) -> None:
     z, y = randn(2, 3, 4), randn(2, 3, 4)
     rows = stock(z, y, dim)
-    torch.testing.assert_close([fixed(z, y, dim, reduction=r) for r in ("none", "sum")], [rows, rows.sum()])
+    got = [fixed(z, y, dim, reduction=r) for r in ("none", "sum", "batchmean")]
+    torch.testing.assert_close(got, [rows, rows.sum(), rows.mean()])
+    torch.testing.assert_close(fixed(z, y, dim, reduction="none", temperature=2), stock(z / 2, y / 2, dim))
     torch.testing.assert_close(run(partial(fixed, dim=dim), z, y), run(lambda z, y: stock(z, y, dim).mean(), z, y))
     assert [x.dtype for x in run(fixed, z.bfloat16(), y.float())] == [torch.float32, torch.bfloat16, torch.float32]
 
@@ -121,9 +178,20 @@ def test_autocast_returns_what_stock_does() -> None:
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda z, t: cross_entropy(z, t, torch.ones(3)), NotImplementedError, "weight"),
-        (lambda z, t: cross_entropy(z, t, label_smoothing=0.1), NotImplementedError, "label_smoothing"),
-        (lambda z, t: cross_entropy(z, t, reduction="batchmean"), ValueError, "reduction"),
+        (lambda z, t: cross_entropy(z, t, torch.ones(2)), ValueError, r"weight must have shape \(3,\)"),
+        (lambda z, t: cross_entropy(z, t, [1, 1, 1]), TypeError, "weight must be a tensor"),
+        (lambda z, t: cross_entropy(z, t, label_smoothing=1.1), ValueError, "label_smoothing must be from 0 to 1"),
+        (lambda z, t: cross_entropy(z, t, z_loss=-1), ValueError, "z_loss must be from"),
+        (lambda z, t: cross_entropy(z, t, ignore_index=0.5), TypeError, "ignore_index must be an integer"),
+        (lambda z, t: cross_entropy(z, t, ignore_index=None), TypeError, "ignore_index must be an integer"),
+        (lambda z, t: cross_entropy(z, t, temperature_squared=True), ValueError, "not to class indices"),
+        (lambda z, t: cross_entropy(z, t, reduction="average"), ValueError, "reduction"),
+        (lambda z, t: softmax(z, temperature=0), ValueError, "temperature must be from"),
+        (lambda z, t: softmax(z, temperature=NAN), ValueError, "temperature must be from"),
+        (lambda z, t: softmax(z, temperature=z[0, 0]), TypeError, "temperature must be a Python number"),
+        (lambda z, t: log_softmax(z, softcap=-30), ValueError, "softcap must be from"),
+        (lambda z, t: reverse_kl(z, z, temperature_squared="yes"), ValueError, "True or False"),
+        (lambda z, t: jsd(z, z, beta=1), ValueError, "beta must be from"),
         (lambda z, t: cross_entropy(z, t[:1]), ValueError, "shape"),
         (lambda z, t: cross_entropy(z, t.bool()), TypeError, "class indices"),
         (lambda z, t: cross_entropy(z, z, ignore_index=1), ValueError, "ignore_index"),
@@ -158,12 +226,46 @@ def test_refuses(call: Function, error: type[Exception], message: str) -> None:
         ("distillation", [0, 0], [0.0, -120], math.log(2), [-0.5, 0.5]),
         ("distillation", [0, 2**-30], [0.0, 0], math.log(2), [-(2**-32), 2**-32]),
         ("distillation", [30, 0], [0.0, -INF], math.exp(-30), [-math.exp(-30), math.exp(-30)]),
+        ("reverse_kl", [0, 2**-30], [0.0, 0], 2**-63, [-(2**-32), 2**-32]),
+        ("reverse_kl", [0, -INF], [0.0, 0], math.log(2), [0, 0]),
+        ("jsd", [0, 2**-30], [0.0, 0], 2**-65, [-(2**-34), 2**-34]),
+        ("jsd", [0, -INF], [-INF, 0], math.log(2), [0, 0]),
     ],
 )
 def test_known_losses(op: str, z: list[float], second: Any, value: float, gradient: list[float]) -> None:
     got = run(OPS[op][0], torch.tensor(z, dtype=torch.float32), torch.tensor(second))
     assert_relative(got[0], value)
     assert_relative(got[1], gradient)
+
+
+@pytest.mark.parametrize("op", [x for x in OPS if x.rstrip("+") in TEACHER_OPS])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_student_equal_to_teacher_gives_exactly_zero(op: str, dtype: torch.dtype) -> None:
+    z = (8 * randn(6, 37)).to(dtype)
+    z[0, 3:] = -INF
+    value, gradient, _ = run(OPS[op][0], z, z)
+    assert not gradient.any()
+    assert op.startswith("distillation") or not value.any()
+
+
+def test_options_keep_small_results() -> None:
+    target, small = torch.tensor(0), math.exp(-30)
+    # 2^20 / 3 would round away the margin's last digits.
+    got = run(partial(cross_entropy, temperature=3), torch.tensor([2.0**20 + 90, 2.0**20]), target)
+    assert_relative(got[0], small)
+    assert_relative(got[1], [-small / 3, small / 3])
+    # The cap's slope at 15 times the cap is 4 exp(-30), where 1 - tanh^2 is 0. It makes -inf a logit like any other.
+    got = run(partial(cross_entropy, softcap=2), torch.tensor([30, -INF]), target)
+    assert_relative(got[0], math.log1p(math.exp(-4)))
+    assert_relative(got[1], [-4 * small / (1 + math.exp(4)), 0])
+
+
+def test_ignored_row_may_hold_anything() -> None:
+    z, target = arguments("index")
+    right = run(partial(OPS["index+"][0], reduction="mean"), z, target)
+    for fill in (NAN, INF, -INF):
+        z[3] = fill
+        torch.testing.assert_close(run(partial(OPS["index+"][0], reduction="mean"), z, target), right, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("dtype", DTYPES[:3])
@@ -196,7 +298,7 @@ def test_nan_stays_in_its_row(op: str) -> None:
                 assert x[[0, 1, 3, 4]].isfinite().all()
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ops(*PLAIN[:6], "jsd+"))
 def test_derivatives_match_finite_differences(op: str) -> None:
     args = [x.requires_grad_(x.is_floating_point()) for x in arguments(op)]
     assert torch.autograd.gradcheck(OPS[op][0], args, check_forward_ad=True, check_batched_grad=True)
@@ -214,7 +316,7 @@ def test_second_derivatives_match_stock(op: str, outer: Any, inner: Any) -> None
     torch.testing.assert_close(got, right)
 
 
-@pytest.mark.parametrize("op", ["soft", "distillation", "kl"])
+@pytest.mark.parametrize("op", ["soft", *TEACHER_OPS])
 def test_masked_class_acts_as_deleted_to_second_order(op: str) -> None:
     args = arguments(op)
     fills = -INF, 0 if op == "soft" else -INF
@@ -234,29 +336,61 @@ def test_vmap(op: str) -> None:
     torch.testing.assert_close(per_row, run(lambda *rows: fixed(*rows).square().sum(), *args)[1])
 
 
-def test_compiled_keeps_small_results() -> None:
-    """All ops share one graph, since each compilation takes seconds. 35 classes cover vector code and its tail."""
-
-    def all_ops(copies: Tensor, index: Tensor, labels: Tensor, teacher: Tensor) -> Tensor:
-        seconds = [[], [], [index], [labels], [teacher], [teacher]]
-        return torch.cat([f(copies[i], *seconds[i]).flatten() for i, (f, _) in enumerate(OPS.values())])
-
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["log_softmax", "index+", "kl"],
+        pytest.param(PLAIN, marks=pytest.mark.full),
+        pytest.param([f"{op}+" for op in PLAIN], marks=pytest.mark.full),
+    ],
+    ids=",".join,
+)
+def test_compiled_keeps_small_results(names: list[str]) -> None:
+    """The ops share one graph, since each compilation takes seconds. 35 classes cover vector code and its tail."""
     z = torch.randn(4, 35)
     z[0, 3] = z[1, 34] = 30
     z[2, 5:] = -INF
     teacher = z + 1e-6 * torch.randn(4, 35)
     teacher[1, 34], teacher[3] = 40, z[3]
     index = z.argmax(1)
-    second = index, functional.one_hot(index, 35).float(), teacher
-    copies, compiled = z.repeat(len(OPS), 1, 1), torch.compile(all_ops, fullgraph=True)
-    upstream = torch.cat([second[1].flatten(), second[1].flatten(), torch.full((16,), -1024.0)])
-    got, right = (run(lambda x, f=f: f(x, *second), copies, upstream=upstream) for f in (compiled, all_ops))
-    assert_relative(got[0][:-4], right[0][:-4], 1e-5)
-    torch.testing.assert_close(got[0][-4:], right[0][-4:], rtol=1e-5, atol=1e-12)  # KL is second order in the gap
+    hot = functional.one_hot(index, 35).float()
+    seconds = {"index": [index], "soft": [hot], **{op: [teacher] for op in TEACHER_OPS}}
+    weight = {"weight": torch.rand(35)}
+    functions = [partial(OPS[op][0], **weight if op in ("index+", "soft+") else {}) for op in names]
+
+    def all_ops(copies: Tensor) -> list[Tensor]:
+        return [f(copies[i], *seconds.get(names[i].rstrip("+"), [])) for i, f in enumerate(functions)]
+
+    def results(function: Any) -> tuple[list[Tensor], Tensor]:
+        copies = z.repeat(len(names), 1, 1).requires_grad_()
+        values = function(copies)
+        upstream = [hot if x.ndim == 2 else torch.full((4,), -1024.0) for x in values]
+        return values, torch.autograd.grad(values, copies, upstream)[0]
+
+    torch.compiler.reset()
+    got, right = results(torch.compile(all_ops, fullgraph=True)), results(all_ops)
+    for op, value, right_value in zip(names, got[0], right[0], strict=True):
+        # A divergence is second order in the gap.
+        torch.testing.assert_close(value, right_value, rtol=1e-5, atol=1e-12 * (op.rstrip("+") in TEACHER_OPS[1:]))
     assert_relative(got[1], right[1], 1e-4)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", [op for op in ops("soft+") if op.values[0].endswith("+")])
+def test_compiled_follows_a_schedule_of_options(op: str) -> None:
+    """From the second value on, Dynamo makes a float symbolic."""
+    fixed, args = OPS[op][0], arguments(op)
+
+    def scheduled(scale: float, *tensors: Tensor) -> Tensor:
+        numbers = {name: x * scale for name, x in OPTIONS[op.rstrip("+")].items() if isinstance(x, float)}
+        return fixed(*tensors, **numbers)
+
+    torch.compiler.reset()
+    compiled = torch.compile(scheduled, fullgraph=True, backend="aot_eager")
+    for scale in (1.0, 0.9, 0.8):
+        torch.testing.assert_close(run(partial(compiled, scale), *args), run(partial(scheduled, scale), *args))
+
+
+@pytest.mark.parametrize("op", ops("softmax", "index", "jsd"))
 def test_transforms_compile(op: str) -> None:
     fixed, args = OPS[op][0], arguments(op)
     gradient = torch.func.grad(lambda *row: fixed(*row).square().sum())

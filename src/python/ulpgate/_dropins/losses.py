@@ -35,6 +35,8 @@ def of_indices(rows: Rows, z: Array, index: Array, counted: Array, weight: Array
 
 
 def of_labels(rows: Rows, z: Array, labels: Array, weight: Array | None, options: Options) -> Array:
+    if options.ignore_index is not None and options.ignore_index >= 0:
+        raise ValueError("ignore_index applies to class indices, not to probabilities")
     smoothing = options.label_smoothing
     if smoothing:
         labels = (1 - smoothing) * rows.widen(labels) + smoothing / z.shape[rows.axis]
@@ -64,9 +66,12 @@ def _z_loss(scaled: Scaled, options: Options) -> Array:
 
 
 def _reduced(rows: Rows, losses: Array, divisor: Array | int, options: Options) -> Array:
+    """`divisor` is that of 'mean'."""
     if options.reduction == "none":
         return losses.squeeze(rows.axis)
     if options.reduction == "sum":
         return losses.sum()
+    if options.reduction == "batchmean":
+        divisor = math.prod(losses.shape)
     # Dividing first keeps a mean finite where the sum would overflow. The mean of no rows is NaN.
     return (losses / divisor).sum() if math.prod(losses.shape) else losses.sum() * math.nan

@@ -44,8 +44,8 @@ def checked(
         raise TypeError(f"ignore_index must be an integer, not {type(ignore_index).__name__}")
     if temperature_squared not in (False, True):
         raise ValueError(f"temperature_squared must be True or False, not {temperature_squared!r}")
-    if reduction not in ("none", "sum", "mean"):
-        raise ValueError(f"reduction must be 'none', 'sum' or 'mean', not {reduction!r}")
+    if reduction not in ("none", "sum", "mean", "batchmean"):
+        raise ValueError(f"reduction must be 'none', 'sum', 'mean' or 'batchmean', not {reduction!r}")
     no_cap = softcap is None or (isinstance(softcap, Real) and softcap == 0)
     return Options(
         None if ignore_index is None else int(ignore_index),
@@ -56,19 +56,6 @@ def checked(
         _number("z_loss", z_loss),
         _number("beta", beta),
         reduction,
-    )
-
-
-def checked_for_teacher(
-    reduction: str, temperature: float, temperature_squared: bool, softcap: float | None, beta: float = 0.5
-) -> Options:
-    """'batchmean', which is kl_div's word for a mean over rows, becomes 'mean'."""
-    return checked(
-        temperature=temperature,
-        temperature_squared=temperature_squared,
-        softcap=softcap,
-        beta=beta,
-        reduction="mean" if reduction == "batchmean" else reduction,
     )
 
 

@@ -1,7 +1,8 @@
 """Drop-in softmax and cross-entropy functions for JAX that keep small values and gradients.
 
 Logits are soft-capped to softcap * tanh(z / softcap) and then divided by the temperature, a teacher's too.
-`temperature_squared` multiplies a loss by the temperature's square, and 'mean' is over rows.
+`temperature_squared` multiplies a loss by the temperature's square. 'mean' is over the rows that are not ignored,
+and 'batchmean' over all rows.
 Formats up to fp32 are computed in fp32 and rounded once. See docs/drop-ins.md.
 """
 
@@ -13,7 +14,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from .._dropins import losses
-from .._dropins.options import Options, checked, checked_for_teacher
+from .._dropins.options import Options, checked
 from .._dropins.scaling import Scaled
 from ._rows import JaxRows
 
@@ -79,7 +80,7 @@ def distillation(
     softcap: float | None = None,
 ) -> Array:
     """-sum(p log q) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("distillation", student_logits, teacher_logits, axis, options)
 
 
@@ -94,7 +95,7 @@ def kl_divergence(
     softcap: float | None = None,
 ) -> Array:
     """sum(p log(p / q)) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("kl", student_logits, teacher_logits, axis, options)
 
 
@@ -109,7 +110,7 @@ def reverse_kl(
     softcap: float | None = None,
 ) -> Array:
     """sum(q log(q / p)) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("reverse_kl", student_logits, teacher_logits, axis, options)
 
 
@@ -128,7 +129,7 @@ def jsd(
 
     p = softmax(teacher_logits) and q = softmax(student_logits), along `axis`.
     """
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap, beta)
+    options = checked(beta=beta, reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("jsd", student_logits, teacher_logits, axis, options)
 
 
@@ -166,8 +167,6 @@ def _of_indices(logits: Array, index: Array, weight: Array | None, axis: int, op
 
 @partial(jax.jit, static_argnums=(3, 4))
 def _of_labels(logits: Array, labels: Array, weight: Array | None, axis: int, options: Options) -> Array:
-    if options.ignore_index is not None and options.ignore_index >= 0:
-        raise ValueError("ignore_index applies to class indices, not to probabilities")
     rows, logits, labels = _paired(logits, labels, axis)
     result: Array = losses.of_labels(rows, logits, labels, _along_classes(weight, logits, rows), options)
     return result.astype(logits.dtype)

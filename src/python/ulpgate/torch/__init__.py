@@ -1,7 +1,8 @@
 """Drop-in softmax and cross-entropy functions for PyTorch that keep small values and gradients.
 
 Logits are soft-capped to softcap * tanh(z / softcap) and then divided by the temperature, a teacher's too.
-`temperature_squared` multiplies a loss by the temperature's square, and 'mean' is over rows.
+`temperature_squared` multiplies a loss by the temperature's square. 'mean' is over the rows that are not ignored,
+and 'batchmean' over all rows.
 Formats up to fp32 are computed in fp32 and rounded once. See docs/drop-ins.md.
 """
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._dropins import losses
-from .._dropins.options import Options, checked, checked_for_teacher
+from .._dropins.options import Options, checked
 from .._dropins.scaling import Scaled
 from ._rows import TorchRows
 
@@ -69,8 +70,6 @@ def cross_entropy(
     )
     dim = 1 if input.ndim > 1 else 0
     if target.is_floating_point():
-        if ignore_index >= 0:
-            raise ValueError("ignore_index applies to class indices, not to probabilities")
         rows = _paired_rows(input, target, dim)
         result = losses.of_labels(rows, input, target, _along_classes(weight, input, rows), options)
         return _round(result, torch.promote_types(input.dtype, target.dtype))
@@ -82,7 +81,9 @@ def cross_entropy(
     if target.shape != shape and not (input.ndim == 1 and target.shape == (1,)):
         raise ValueError(f"class indices must have shape {tuple(shape)}, not {tuple(target.shape)}")
     index = target.long().reshape(shape).unsqueeze(dim)
-    result = losses.of_indices(rows, input, index, index != ignore_index, _along_classes(weight, input, rows), options)
+    if options.ignore_index is None:
+        raise TypeError("ignore_index must be an integer, not None")
+    result = losses.of_indices(rows, input, index, index != options.ignore_index, _along_classes(weight, input, rows), options)
     return _round(result, input.dtype)
 
 
@@ -97,7 +98,7 @@ def distillation(
     softcap: float | None = None,
 ) -> Tensor:
     """-sum(p log q) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("distillation", student_logits, teacher_logits, dim, options)
 
 
@@ -112,7 +113,7 @@ def kl_divergence(
     softcap: float | None = None,
 ) -> Tensor:
     """sum(p log(p / q)) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("kl", student_logits, teacher_logits, dim, options)
 
 
@@ -127,7 +128,7 @@ def reverse_kl(
     softcap: float | None = None,
 ) -> Tensor:
     """sum(q log(q / p)) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap)
+    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("reverse_kl", student_logits, teacher_logits, dim, options)
 
 
@@ -146,7 +147,7 @@ def jsd(
 
     p = softmax(teacher_logits) and q = softmax(student_logits), along `dim`.
     """
-    options = checked_for_teacher(reduction, temperature, temperature_squared, softcap, beta)
+    options = checked(beta=beta, reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
     return _teacher_loss("jsd", student_logits, teacher_logits, dim, options)
 
 
