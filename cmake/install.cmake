@@ -1,5 +1,9 @@
-# The program, the headers and find_package(ulpgate). A wheel holds the same under ulpgate/_native.
+# The program, the headers, the schema and find_package(ulpgate). A wheel holds the same under ulpgate/_native.
 include(CMakePackageConfigHelpers)
+
+# add_subdirectory() offers what find_package() does.
+add_executable(ulpgate::ulpgate ALIAS ulpgate)
+include(cmake/ulpgate-add-test.cmake)
 
 install(TARGETS ulpgate RUNTIME_DEPENDENCY_SET libraries EXPORT ulpgate RUNTIME DESTINATION bin)
 install(TARGETS headers EXPORT ulpgate)
@@ -7,9 +11,11 @@ set(public_headers fixed.hpp half.hpp plugin.cuh plugin.h plugin.hpp)
 list(TRANSFORM public_headers PREPEND include/ulpgate/)
 install(FILES ${public_headers} DESTINATION include/ulpgate)
 install(DIRECTORY include/ulpgate/cuda include/ulpgate/highway DESTINATION include/ulpgate)
-install(EXPORT ulpgate NAMESPACE ulpgate:: FILE ulpgate-config.cmake DESTINATION lib/cmake/ulpgate)
+install(FILES docs/results.schema.json DESTINATION share/ulpgate)
+install(EXPORT ulpgate NAMESPACE ulpgate:: FILE ulpgate-targets.cmake DESTINATION lib/cmake/ulpgate)
 write_basic_package_version_file(ulpgate-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/ulpgate-config-version.cmake DESTINATION lib/cmake/ulpgate)
+install(FILES cmake/ulpgate-config.cmake cmake/ulpgate-add-test.cmake ${PROJECT_BINARY_DIR}/ulpgate-config-version.cmake
+        DESTINATION lib/cmake/ulpgate)
 
 if(SKBUILD)
   # A wheel carries its libraries, apart from the C and C++ runtimes. They stay shared, as the LGPL asks of MPFR and GMP.

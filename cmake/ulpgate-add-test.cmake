@@ -1,0 +1,65 @@
+# ulpgate_add_test(<target> [NAME name] [OP op...] [DTYPE format...] [LEVEL level] [EFFORT effort] [ALLOW kind...]
+#                  [SET option=value...] [BASELINE file] [ARGS flag...])
+#
+# Adds a CTest test that runs `ulpgate check` on a plugin. docs/ci-systems.md describes it.
+cmake_policy(VERSION 3.16...3.25)
+
+function(ulpgate_add_test target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;LEVEL;EFFORT;BASELINE" "OP;DTYPE;ALLOW;SET;ARGS")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    list(JOIN arg_UNPARSED_ARGUMENTS " " words)
+    message(FATAL_ERROR "ulpgate_add_test: '${words}' was not expected. Other flags go after ARGS.")
+  endif()
+  if(DEFINED arg_KEYWORDS_MISSING_VALUES)
+    list(JOIN arg_KEYWORDS_MISSING_VALUES ", " keywords)
+    message(FATAL_ERROR "ulpgate_add_test: no value follows ${keywords}.")
+  endif()
+  # An empty one, as from an unset variable, must not pass for none.
+  if("" IN_LIST ARGV)
+    message(FATAL_ERROR "ulpgate_add_test: an argument is empty.")
+  endif()
+  if(NOT TARGET "${target}")
+    message(FATAL_ERROR "ulpgate_add_test: there is no target '${target}'. The first argument is the plugin's target.")
+  endif()
+  get_target_property(type ${target} TYPE)
+  if(NOT type MATCHES "^(MODULE|SHARED)_LIBRARY$")
+    message(FATAL_ERROR "ulpgate_add_test: '${target}' is no MODULE or SHARED library, as a plugin must be.")
+  endif()
+  if(NOT DEFINED arg_NAME)
+    set(arg_NAME ulpgate-${target})
+  endif()
+
+  # A baseline records the plugin by the name that was typed, so that must not hold the build folder's path.
+  set(folder "$<TARGET_FILE_DIR:${target}>")
+  set(command "$<TARGET_FILE:ulpgate::ulpgate>" check "./$<TARGET_FILE_NAME:${target}>")
+  if(DEFINED arg_BASELINE)
+    get_filename_component(arg_BASELINE "${arg_BASELINE}" ABSOLUTE)
+  endif()
+  foreach(keyword OP DTYPE LEVEL EFFORT ALLOW SET BASELINE)
+    string(TOLOWER ${keyword} flag)
+    foreach(value IN LISTS arg_${keyword})
+      list(APPEND command --${flag} "${value}")
+    endforeach()
+  endforeach()
+  list(APPEND command ${arg_ARGS})
+
+  add_test(NAME "${arg_NAME}" COMMAND ${command} WORKING_DIRECTORY "${folder}")
+  set_tests_properties("${arg_NAME}" PROPERTIES LABELS ulpgate)
+
+  # CTest builds nothing, and add_subdirectory(... EXCLUDE_FROM_ALL) would leave the program out.
+  get_target_property(is_installed ulpgate::ulpgate IMPORTED)
+  if(NOT is_installed AND NOT TARGET ulpgate-for-tests)
+    add_custom_target(ulpgate-for-tests ALL)
+    add_dependencies(ulpgate-for-tests ulpgate)
+  endif()
+
+  if(DEFINED arg_BASELINE)
+    string(REGEX REPLACE "[^A-Za-z0-9_.+-]" "_" recorder "${arg_NAME}-baseline")
+    add_custom_target(${recorder} COMMAND ${command} --update-baseline WORKING_DIRECTORY "${folder}"
+                      COMMENT "Recording the findings of ${arg_NAME}" USES_TERMINAL VERBATIM)
+    if(NOT TARGET ulpgate-baselines)
+      add_custom_target(ulpgate-baselines)
+    endif()
+    add_dependencies(ulpgate-baselines ${recorder})
+  endif()
+endfunction()
