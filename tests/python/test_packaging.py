@@ -24,17 +24,39 @@ def assert_names_the_naive_softmaxs_fault(program):
     assert "the maximum is not subtracted" in run.out
 
 
-def test_cmake_install_gives_find_package():
-    succeed("cmake", "--install", BUILD, "--prefix", "prefix")
-    lists = (ROOT / "docs" / "plugins.md").read_text().split("```cmake\n")[1].split("```")[0]
+def configure(lists):
     Path("CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.25)\nproject(p CXX)\nenable_testing()\n" + lists
     )
-    Path("mine.cpp").write_text((ROOT / "examples" / "my_cross_entropy.cpp").read_text())
-    succeed("cmake", "-G", "Ninja", "-B", "out", f"-DCMAKE_PREFIX_PATH={Path('prefix').absolute()}")
-    succeed("cmake", "--build", "out")
-    assert "collapse" in shell("ctest --test-dir out --output-on-failure").out
+    return shell("cmake -G Ninja -B out -DCMAKE_PREFIX_PATH=$PWD/prefix")
+
+
+def test_cmake_install_gives_find_package_and_a_gate_for_ctest():
+    succeed("cmake", "--install", BUILD, "--prefix", "prefix")
     assert_names_the_naive_softmaxs_fault("prefix/bin/ulpgate")
+    lists = (ROOT / "docs" / "ci-systems.md").read_text().split("```cmake\n")[1].split("```")[0]
+    source = (ROOT / "examples" / "my_cross_entropy.cpp").read_text()
+    Path("mine.cpp").write_text(source)
+    assert configure(lists).status == 0
+    succeed("cmake", "--build", "out")
+    assert "--update-baseline" in shell("ctest --test-dir out --output-on-failure").out
+    succeed("cmake", "--build", "out", "--target", "ulpgate-baselines")
+    assert "collapse" in Path("ulpgate-baseline.json").read_text()
+    assert "out of 1" in succeed("ctest", "--test-dir", "out", "-L", "ulpgate")
+
+    Path("mine.cpp").write_text(source.replace("std::ranges::max(row.logits)", "0"))
+    succeed("cmake", "--build", "out")
+    worse = shell("ctest --test-dir out --output-on-failure")
+    assert worse.status != 0
+    assert "the maximum is not subtracted" in worse.out
+
+    for call, cause in {
+        "theirs": "no target 'theirs'",
+        "mine --huge": "'--huge' was not expected",
+        "mine OP": "no value follows OP",
+        'mine BASELINE ""': "is empty",
+    }.items():
+        assert cause in configure(f"{lists}ulpgate_add_test({call})\n").err
 
 
 @pytest.mark.full
