@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "reports/wording.hpp"
 #include "ulpgate/error.hpp"
@@ -32,8 +33,34 @@ std::string mismatch(const Result& a, const Result& b) {
   return a.signature != b.signature || a.flags != b.flags ? "output formats or options" : "";
 }
 
+/// Whether `next` is one more campaign like those of `set`. A seed that is there already may be the same file again.
+bool joins_campaigns(const std::vector<const StoredResult*>& set, const Result& next) {
+  const Result& first = set.front()->result;
+  if (!first.search || !next.search || !same_subject(first, next)) return false;
+  if (std::ranges::any_of(set, [&](const StoredResult* s) { return s->result.plan.seed == next.plan.seed; }))
+    return false;
+  Result reseeded = next;
+  reseeded.plan.seed = first.plan.seed;
+  return mismatch(first, reseeded).empty();
+}
+
+/// The seed and the corpus are the first campaign's.
+Result merged_campaigns(const std::vector<const StoredResult*>& campaigns) {
+  Result whole = campaigns.front()->result;
+  Search total = whole.search.value_or(Search());
+  for (const StoredResult* other : std::span(campaigns).subspan(1)) {
+    whole.merge(other->result);
+    const Search search = other->result.search.value_or(Search());
+    total.calls += search.calls;
+    total.seconds += search.seconds;
+  }
+  whole.search = total;
+  return whole;
+}
+
 Result merged(const std::vector<const StoredResult*>& shards) {
   const StoredResult& first = *shards.front();
+  if (first.result.search && first.result.shard.count == 1) return merged_campaigns(shards);
   const std::string subject = subject_of(first.result);
   const std::uint64_t count = first.result.shard.count;
   std::map<std::uint64_t, const StoredResult*> by_index;
@@ -72,6 +99,7 @@ std::vector<Result> merge_shards(const std::vector<StoredResult>& stored) {
       throw InputError(next.file + ": it is an unfinished sweep. Run the sweep again to finish it.");
     const auto set = std::ranges::find_if(sets, [&](const auto& shards) {
       const Result& first = shards.front()->result;
+      if (first.shard.count == 1 && next.result.shard.count == 1) return joins_campaigns(shards, next.result);
       return first.shard.count > 1 && next.result.shard.count > 1 && same_subject(first, next.result);
     });
     (set != sets.end() ? *set : sets.emplace_back()).push_back(&next);

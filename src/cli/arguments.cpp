@@ -217,6 +217,22 @@ class Command {
     return *this;
   }
 
+  /// Comes after the flags that it excludes.
+  Command& cluster() {
+    CLI::Option* scheduler = option("--scheduler", "ADDRESS", "Run as shards on this Dask cluster, or on a 'local' one",
+                                    [&a = a_](const auto& text) {
+                                      if (text.empty()) throw InputError("--scheduler: the address is empty");
+                                      a.cluster.scheduler = text;
+                                    });
+    for (const char* name : {"--attach", "--state", "--restart"}) {
+      if (CLI::Option* other = app_.get_option_no_throw(name)) scheduler->excludes(other);
+    }
+    option("--shards", "N", "Into how many (by the size of the cluster)", [&a = a_](const auto& text) {
+      a.cluster.shards = whole_number<std::uint64_t>("--shards", text, 1, 10000);
+    })->needs(scheduler);
+    return *this;
+  }
+
   Command& one_call() {
     app_.add_option("--logits", a_.logits, "Decimal or hexadecimal floats, inf and nan, as in --logits=9,-9,-9")
         ->type_name("LIST")
@@ -304,6 +320,17 @@ std::string why_not_of(Option option, const Op& op) {
   return fmt::format("{} has no {}. That is an option of {}.", op.name, info(option).name, fmt::join(others, ", "));
 }
 
+std::multimap<std::string, std::string> given_flags(const CLI::App& command) {
+  std::multimap<std::string, std::string> flags;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& value : option->results()) {
+      if (option->nonpositional() && !value.empty())
+        flags.emplace(option->get_single_name(), fmt::format("--{}={}", option->get_single_name(), value));
+    }
+  }
+  return flags;
+}
+
 /// Throws the nearest valid name for the first word that nothing took.
 void reject_extras(const CLI::App& app) {
   const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
@@ -342,6 +369,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       .generation()
       .baseline()
       .running()
+      .cluster()
       .json();
   Command(app, a, "explain", "Show one call beside its exact answer")
       .implementations(false)
@@ -352,12 +380,14 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       .implementations(false)
       .selection()
       .fuzzing()
+      .cluster()
       .json();
   Command(app, a, "sweep", "Check every two-class row of a format")
       .implementations(false)
       .selection()
       .running()
       .resumption()
+      .cluster()
       .json();
   Command(app, a, "replay", "Run stored witnesses again")
       .implementations(false)
@@ -396,6 +426,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     }
   }
   a.command = app.get_subcommands().front()->get_name();
+  a.cluster.flags = given_flags(*app.get_subcommands().front());
   return a;
 }
 

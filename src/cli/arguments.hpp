@@ -24,6 +24,13 @@ struct Fuzzing {
   std::optional<std::tuple<int, std::uint64_t, bool>> job;
 };
 
+struct Cluster {
+  std::string scheduler;     ///< empty for a run on this machine alone
+  std::uint64_t shards = 0;  ///< 0 leaves it to the cluster's size
+  /// The flags that were given, by name, each as one word. Shards are run with some of them.
+  std::multimap<std::string, std::string> flags;
+};
+
 struct Arguments {
   std::vector<std::string> words;  ///< as typed, from the program's name on
   std::string command;
@@ -69,6 +76,8 @@ struct Arguments {
   bool annotates = false;
   std::string reproducers;
   std::string witnesses;
+
+  Cluster cluster;
 };
 
 /// Empty after --help or --version, which it answers itself. Throws InputError.

@@ -17,6 +17,9 @@ ExitStatus replay(const Arguments& typed);
 ExitStatus report(const Arguments& arguments);
 ExitStatus exact(const Arguments& arguments);
 
+/// `check`, `fuzz` or `sweep` with --scheduler.
+ExitStatus on_cluster(const Arguments& typed);
+
 struct NamedCommand {
   std::string_view name;
   ExitStatus (*run)(const Arguments&);

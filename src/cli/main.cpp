@@ -25,6 +25,7 @@ int run(int argc, const char* const* argv) {
   setenv("OMP_WAIT_POLICY", "passive", 0);  // NOLINT(concurrency-mt-unsafe)
   const std::optional<cli::Arguments> arguments = cli::parse_arguments(argc, argv);
   if (!arguments) return cli::kPassed;
+  if (!arguments->cluster.scheduler.empty()) return cli::on_cluster(*arguments);
   if (!arguments->instruction_set.empty()) oracles::use_instruction_set(arguments->instruction_set);
   return find_named("command", arguments->command, cli::kCommands).run(*arguments);
 }

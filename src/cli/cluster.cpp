@@ -1,0 +1,191 @@
+// Runs a check, a sweep or a campaign as shards on a Dask cluster, and reports them as `report` does.
+// src/python/ulpgate/cluster talks to Dask, and describes its arguments and answers.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <random>
+#include <sstream>
+
+#include "fuzz/corpus.hpp"
+#include "reports/json.hpp"
+#include "reports/merge.hpp"
+#include "reports/wording.hpp"
+#include "src/cli/commands.hpp"
+#include "src/cli/configuration.hpp"
+#include "src/cli/files.hpp"
+#include "src/cli/gate.hpp"
+#include "src/cli/progress.hpp"
+#include "src/cli/subjects.hpp"
+#include "src/runner/catalogue.hpp"
+#include "src/runner/process.hpp"
+
+namespace ulpgate::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+/// The results of one command's shards, by the shard's number.
+using Shards = std::map<std::uint64_t, std::vector<reports::StoredResult>>;
+
+/// The flags that concern this machine, and those that a shard gets in another form.
+constexpr std::array<std::string_view, 16> kNotForShards{
+    "json",   "annotations", "witnesses", "reproducers", "baseline", "update-baseline", "config", "scheduler",
+    "shards", "shard",       "op",        "dtype",       "corpus",   "threads",         "jobs",   "seed"};
+
+fs::path corpus_of(const Arguments& a) {
+  const std::string leaf = fmt::format("{}-{}", a.ops.front()->name, a.formats.front()->name);
+  const fs::path chosen = (fs::path(a.fuzzing.corpus) / "").parent_path();
+  return chosen.filename() == leaf ? chosen : chosen / leaf;
+}
+
+void prepare_campaign(const Arguments& a) {
+  if (a.fuzzing.seconds == kInfinity) throw InputError("a campaign on a cluster needs an end. Give --time in seconds.");
+  if (a.fuzzing.corpus.empty()) throw InputError("a campaign on a cluster needs --corpus, to gather its entries in");
+  make_folder(corpus_of(a));
+  require_writable(corpus_of(a) / "entry");
+}
+
+/// A baseline guides a check's choice of witnesses, so its shards need it, but not to take another's entries for
+/// their own where the whole run would not.
+bool needs_baseline(const Arguments& a, std::size_t names_in_run) {
+  if (a.baseline.empty() || !fs::exists(a.baseline) || read_file(a.baseline).empty()) return false;
+  const std::optional<std::string> sole = parse_file(a.baseline, reports::Baseline::parse).sole_implementation();
+  return !sole || std::ranges::count(a.implementations, *sole) != 0 || (names_in_run == 1 && !a.updates_baseline);
+}
+
+void describe(const Arguments& a, std::size_t names_in_run, Words& settings) {
+  const auto set = [&](std::string_view key, const auto& value) {
+    settings.push_back(fmt::format("{}={}", key, value));
+  };
+  set("command", a.command);
+  for (const auto& [name, word] : a.cluster.flags) {
+    if (std::ranges::count(kNotForShards, name) == 0 && !a.reports.contains(name)) set("word", word);
+  }
+  for (const Op* op : a.ops) set("word", fmt::format("--op={}", op->name));
+  for (const Format* format : a.formats) set("word", fmt::format("--dtype={}", format->name));
+  // A worker runs as many shards at once as it has threads. On a local cluster, the user's number is that of workers.
+  const bool is_local = a.cluster.scheduler == "local";
+  if (a.command == "fuzz") {
+    set("word", fmt::format("--jobs={}", is_local ? 1 : a.fuzzing.jobs.value_or(1)));
+    set("seed", a.seed.value_or(std::random_device()()));
+    set("corpus", corpus_of(a).string());
+    if (a.fuzzing.until_finding) set("until-finding", true);
+  } else {
+    set("word", fmt::format("--threads={}", is_local || !a.cluster.flags.contains("threads") ? 1 : a.threads));
+    if (a.seed) set("word", fmt::format("--seed={}", *a.seed));
+  }
+  if (needs_baseline(a, names_in_run)) set("baseline", a.baseline);
+  for (const std::string& name : a.implementations) set("implementation", name);
+  for (const std::string& file : {a.inputs, a.targets}) {
+    if (!file.empty()) set("file", file);
+  }
+}
+
+Words driver_for(const std::vector<Arguments>& all, std::size_t names_in_run) {
+  const Arguments& a = all.front();
+  // An interpreter, -c, its code and the package's folder, as for a Python function.
+  Words words = runner::locate("ulpgate.cluster:main", {}).command;
+  words.at(2) = "import sys; sys.path[0] = sys.argv.pop(1); from ulpgate.cluster import main; main()";
+  words.insert(words.end(),
+               {"scheduler=" + a.cluster.scheduler, "program=" + runner::program().string(), "version=" ULPGATE_VERSION,
+                fmt::format("workers={}", a.fuzzing.jobs.value_or(a.threads)),
+                fmt::format("shards={}", a.cluster.shards), fmt::format("part={}/{}", a.shard.index, a.shard.count)});
+  for (const Arguments& one : all) describe(one, names_in_run, words);
+  return words;
+}
+
+[[noreturn]] void explain_death(const std::string& python, const std::string& obituary) {
+  const std::size_t missing = obituary.rfind("ModuleNotFoundError: ");
+  if (missing == std::string::npos) throw std::runtime_error("the cluster's driver " + obituary);
+  throw InputError(
+      fmt::format("--scheduler needs Dask: pip install 'ulpgate[cluster]'. ULPGATE_PYTHON names the "
+                  "interpreter.\n{} says: {}",
+                  python, obituary.substr(missing)));
+}
+
+std::vector<Shards> gather(const Words& command, std::size_t commands, const Publisher& publisher) {
+  runner::Process driver(command, STDERR_FILENO, false);  // it has no use for shared memory
+  std::vector<Shards> gathered(commands);
+  std::set<std::string> said;
+  const auto note = [&](const std::string& text) {
+    if (said.insert(text).second) fmt::print(stderr, "{}\n", reports::printable(text, true));
+  };
+  for (Progress progress("shards", true);;) {
+    runner::Answer answer = driver.ask("\n", kInfinity);
+    if (answer.kind != runner::Answer::answered) explain_death(command.front(), answer.text);
+    answer.text.pop_back();
+    std::ranges::replace(answer.text, '\0', '\n');
+    const std::string body = answer.text.substr(answer.text.find('\n') + 1);
+    std::istringstream head(answer.text);
+    std::string kind;
+    head >> kind;
+    if (kind == "note") {
+      note(body);
+    } else if (kind == "remark") {
+      if (said.insert(body).second) publisher.text(reports::printable(body) + "\n\n");
+    } else if (kind == "result") {
+      std::size_t which = 0;
+      std::uint64_t number = 0;
+      double done = 0;
+      std::string worker;
+      head >> which >> number >> done >> worker;
+      for (Result& result : reports::parse_results(body)) {
+        if (!result.unavailable.empty())
+          note(fmt::format("The worker {} cannot run {}: {}", worker, result.implementation, result.unavailable));
+        gathered.at(which)[number].push_back({std::move(result), "the worker " + worker});
+      }
+      progress.show(done);
+    } else {
+      driver.ask("\n", 10);  // lets it tidy up before it is killed
+      if (kind == "done") return gathered;
+      if (kind == "refused") throw InputError(body);
+      throw std::runtime_error(body);
+    }
+  }
+}
+
+std::vector<Result> merged(Shards shards, const Arguments& a) {
+  std::vector<reports::StoredResult> stored;
+  for (auto& [number, results] : shards) {
+    for (reports::StoredResult& one : results) {
+      // Numbered among themselves, since together they may be just the part that --shard names.
+      if (a.command != "fuzz") one.result.shard = {number + 1, shards.size()};
+      stored.push_back(std::move(one));
+    }
+  }
+  std::vector<Result> results = reports::merge_shards(stored);
+  for (Result& result : results) {
+    result.shard = a.shard;
+    if (!result.search) continue;
+    result.search->corpus = corpus_of(a);
+    result.search->entries_kept = fuzz::entries_in(corpus_of(a)).size();
+  }
+  return results;
+}
+
+}  // namespace
+
+ExitStatus on_cluster(const Arguments& typed) {
+  const std::vector<Arguments> all = typed.implementations.empty() ? configured_checks(typed) : std::vector{typed};
+  if (typed.command != "check") require_one_op_and_format(typed);
+  std::set<std::string> names;
+  for (const Arguments& arguments : all) {
+    const Publisher would_write(arguments);
+    names.insert(arguments.implementations.begin(), arguments.implementations.end());
+  }
+  if (typed.command == "fuzz") prepare_campaign(typed);
+  Publisher publisher(all.front());
+  Gate gate(all.front(), names, publisher);
+  std::vector<Shards> gathered = gather(driver_for(all, names.size()), all.size(), publisher);
+  for (std::size_t k = 0; k < all.size(); ++k) {
+    for (Result& result : merged(std::move(gathered[k]), all[k])) {
+      gate.judge(result);
+      publisher.add(std::move(result));
+    }
+  }
+  gate.finish();
+  return publisher.finish();
+}
+
+}  // namespace ulpgate::cli
