@@ -115,13 +115,15 @@ void make_row_major(Stored& stored) {
   Extents box(shape.size());
   std::vector<Step> steps(shape.size());
   do {
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) box[axis] = std::min(tile[axis], shape[axis] - corner[axis]);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      box[axis] = std::min(tile[axis], shape[axis] - corner[axis]);
     from.for_each_run(corner, box, item, in.data(),
                       [&](std::uint64_t offset, auto run) { stored.bytes->read(stored.offset + offset, run); });
     std::ranges::transform(box, from.packed(box), steps.begin(), [](auto n, auto stride) { return Step{n, stride}; });
     char* next = out.data();
     for_each_place(steps, 0, [&](std::uint64_t place) { next = std::copy_n(&in[place * item], item, next); });
-    to.for_each_run(corner, box, item, out.data(), [&](std::uint64_t offset, auto run) { scratch->write(offset, run); });
+    to.for_each_run(corner, box, item, out.data(),
+                    [&](std::uint64_t offset, auto run) { scratch->write(offset, run); });
   } while (next_corner(corner, tile, shape));
   stored.bytes = scratch;
   stored.offset = 0;

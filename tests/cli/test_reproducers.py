@@ -72,7 +72,9 @@ def test_every_kind(variant):
     ],
 )
 def test_crashes_and_misused_memory(variant, says):
-    result = explain(UNRULY, "--op cross_entropy --dtype fp32 --logits=1,2,3 --target 0 --timeout 1", variant=variant).json
+    result = explain(
+        UNRULY, "--op cross_entropy --dtype fp32 --logits=1,2,3 --target 0 --timeout 1", variant=variant
+    ).json
     (program,) = reproduce.assert_no_finding_is_false(result, variant)
     assert says in reproduce.run(program, variant=variant).out
     assert not reproduce.run(program).is_wrong

@@ -53,7 +53,8 @@ struct Distribution {
 
 Big label_of(const Batch& batch, std::size_t row, std::size_t k) {
   const Options& options = batch.options;
-  const Big p = batch.targets.empty() ? batch.second[row * batch.classes + k] : (std::cmp_equal(k, batch.targets[row]) ? 1 : 0);
+  const Big p =
+      batch.targets.empty() ? batch.second[row * batch.classes + k] : (std::cmp_equal(k, batch.targets[row]) ? 1 : 0);
   const Big smoothing = options[Option::label_smoothing];
   const bool over_others = options.has(Option::smoothing_over) && smoothing > 0;
   const Big spread = over_others ? smoothing * (1 - p) / (batch.classes - 1) : smoothing / batch.classes;
@@ -129,7 +130,9 @@ std::size_t expect_as_defined(const Signature& signature, const Batch& batch) {
   for (std::size_t r = 1; r < batch.rows && batch.options.reduces(); ++r)
     whole[0] += definition(signature, batch, r)(widened(row_of(batch.logits, batch.rows, r)))[0];
   // A total is summed from references that are only as exact as judging needs.
-  const Big of_total = batch.has_total() ? 1e-6 * (abs(whole[0]) * signature.format->unit_roundoff() + signature.format->ulp(0)) : Big(0);
+  const Big of_total = batch.has_total()
+                           ? 1e-6 * (abs(whole[0]) * signature.format->unit_roundoff() + signature.format->ulp(0))
+                           : Big(0);
   for (std::size_t k = 0; k < whole.size(); ++k) expect(kValue, k, whole[k], Big("1e-800") + of_total);
 
   const Big step("1e-700");

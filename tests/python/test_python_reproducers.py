@@ -61,7 +61,7 @@ def test_a_function_that_was_passed_to_check_is_named_on_the_command_line():
 
 
 def test_names_stay_text():
-    odd = "coding=x \"\"\" '\n1 \\\n$x @y {z} \r ü"
+    odd = 'coding=x """ \'\n1 \\\n$x @y {z} \r ü'
     file = Path(f"{odd}.py")
     file.write_text(f"{NAIVE}globals()[{odd!r}] = softmax\n")
     (result,) = replayed(f"{file}:{odd}", [SOFTMAX])
@@ -94,7 +94,11 @@ def test_crashes_and_changed_inputs(fault, kind, says):
 
 
 def test_a_fault_that_comes_and_goes_is_tried_often():
-    flaky = "import itertools\ncalls = itertools.count()\n" + SOUND.rstrip() + " * (2 if z.min() < -50 and next(calls) % 7 == 3 else 1)"
+    flaky = (
+        "import itertools\ncalls = itertools.count()\n"
+        + SOUND.rstrip()
+        + " * (2 if z.min() < -50 and next(calls) % 7 == 3 else 1)"
+    )
     Path("mine.py").write_text(flaky)
     results = replayed("mine.py:softmax", [SOFTMAX])
     assert kinds(results[0]) == {"batch"}
@@ -159,7 +163,9 @@ def test_options_are_passed_and_defaults_are_switched_off():
     arrays = {"logits": [8, 16, 0, 1, 2, 3], "target": [0, 2], "upstream": [1, 1]}
     call = {"op": "cross_entropy", "dtype": "fp32", "rows": 2, "classes": 3, **arrays}
     every = {"weight": [0.5, 2, 3], "ignore_index": 2, "label_smoothing": 0.1, "temperature": 2, "reduction": "mean"}
-    results = replayed("mine.py:loss", [call | {"options": x} for x in ({}, every, {"reduction": "sum"})], "--dtype fp32")
+    results = replayed(
+        "mine.py:loss", [call | {"options": x} for x in ({}, every, {"reduction": "sum"})], "--dtype fp32"
+    )
     assert_shown_until_mended(results, "mine.py", sound.replace("FACTOR", "1"))
 
 
@@ -199,8 +205,13 @@ def test_a_second_backward_pass_and_work_in_place():
 )
 def test_each_framework(framework, dtype, header, maximum):
     offered({"numpy": "scipy"}.get(framework, framework))
-    total = {"tensorflow": "xp.reduce_sum(e, -1, keepdims=True)", "numpy": "e.sum(-1, float, keepdims=True).astype(e.dtype)"}
-    body = f"{header}\ndef softmax(z):\n    e = xp.exp(z)\n    return e / {total.get(framework, 'e.sum(-1)[:, None]')}\n"
+    total = {
+        "tensorflow": "xp.reduce_sum(e, -1, keepdims=True)",
+        "numpy": "e.sum(-1, float, keepdims=True).astype(e.dtype)",
+    }
+    body = (
+        f"{header}\ndef softmax(z):\n    e = xp.exp(z)\n    return e / {total.get(framework, 'e.sum(-1)[:, None]')}\n"
+    )
     Path("mine.py").write_text(body)
     call = SOFTMAX | {"dtype": dtype}
     witnesses = [call | {"logits": logits} for logits in ([1000, 996, 0], [-1000, str(-math.inf), -1004])]

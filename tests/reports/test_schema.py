@@ -58,7 +58,14 @@ def test_every_command_writes_what_it_describes(words):
 
 @pytest.mark.parametrize(("plugin", "variant"), [(UNRULY, "segfault"), (ZOO_CALLS, "padding-overlooked")])
 def test_crashes_layouts_and_witness_files_are_valid(plugin, variant):
-    assert_valid(ulpgate("check", plugin, "--op softmax,cross_entropy --dtype fp32 --effort quick --witnesses found --json -", variant=variant).json)
+    assert_valid(
+        ulpgate(
+            "check",
+            plugin,
+            "--op softmax,cross_entropy --dtype fp32 --effort quick --witnesses found --json -",
+            variant=variant,
+        ).json
+    )
     files = list(Path("found").iterdir())
     assert files
     for file in files:

@@ -43,7 +43,9 @@ class _Call:
             return 1, 1
         if over == "pytorch" and self.second == "target":
             return self.tiles * mpmath.fsum(self.weights[int(row[1][0])] for row in kept), count
-        return count * (self.width if over == "pytorch" and self.op in ("kl_divergence", "reverse_kl", "jsd") else 1), count
+        return count * (
+            self.width if over == "pytorch" and self.op in ("kl_divergence", "reverse_kl", "jsd") else 1
+        ), count
 
     def classes(self, row, column):
         """Equal classes are worked out once."""

@@ -10,7 +10,9 @@ from program import numbers
 def element(name, found):
     witness = found["witness"]
     dtype, shape = witness["dtype"], (witness["rows"], witness["classes"])
-    algorithm = {("cudnn-fast", "softmax"): 0, ("cudnn", "softmax"): 1, ("cudnn", "log_softmax"): 2}[name, witness["op"]]
+    algorithm = {("cudnn-fast", "softmax"): 0, ("cudnn", "softmax"): 1, ("cudnn", "log_softmax"): 2}[
+        name, witness["op"]
+    ]
     number_type = {"fp32": 0, "fp64": 1, "fp16": 2, "bf16": 9}[dtype]
     nchw = each_instance = 0
     arrays = (np.reshape(numbers(witness[key]), shape) for key in ("logits", "upstream") * 2)

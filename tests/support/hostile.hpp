@@ -23,7 +23,8 @@ inline Signature with_hostile_options(Signature signature, properties::Random& r
     } else if (option == Option::ignore_index || option == Option::weight || random.one_in(2)) {
       properties::draw_option(option, signature, random, batch);
     } else {
-      options.set(option, random.one_in(4) ? about.highest : random.log_uniform(std::max(about.lowest, 1e-9), about.highest));
+      options.set(option,
+                  random.one_in(4) ? about.highest : random.log_uniform(std::max(about.lowest, 1e-9), about.highest));
     }
   }
   signature.options = options;

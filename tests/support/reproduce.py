@@ -28,7 +28,9 @@ for path in sys.argv[1:]:
     except SystemExit as end:
         print("ended with", end.code, flush=True)
 """
-_ALONE = "import runpy, sys; sys.modules['ulpgate'] = None; del sys.argv[0]; runpy.run_path(sys.argv[0], None, '__main__')"
+_ALONE = (
+    "import runpy, sys; sys.modules['ulpgate'] = None; del sys.argv[0]; runpy.run_path(sys.argv[0], None, '__main__')"
+)
 
 
 @dataclass

@@ -54,18 +54,20 @@ double Numbers::read(const Line& line, std::size_t column) {
     comma_is_decimal_ = comma_is_decimal_ || !may_group_thousands(field);
   }
   if (point_line_ != 0 && comma_line_ != 0) {
-    throw InputError(fmt::format("line {}: '{}' has a comma, and line {} has a decimal point. Use one decimal mark, and "
-                                 "none for thousands.",
-                                 comma_line_, first_with_comma_, point_line_));
+    throw InputError(
+        fmt::format("line {}: '{}' has a comma, and line {} has a decimal point. Use one decimal mark, and "
+                    "none for thousands.",
+                    comma_line_, first_with_comma_, point_line_));
   }
   return *x;
 }
 
 void Numbers::finish() const {
   if (comma_line_ == 0 || comma_is_decimal_) return;
-  throw InputError(fmt::format("line {}: the comma in '{}' may mark decimals or thousands. Use a decimal point, and no "
-                               "mark for thousands.",
-                               comma_line_, first_with_comma_));
+  throw InputError(
+      fmt::format("line {}: the comma in '{}' may mark decimals or thousands. Use a decimal point, and no "
+                  "mark for thousands.",
+                  comma_line_, first_with_comma_));
 }
 
 }  // namespace ulpgate::inputs::csv

@@ -65,7 +65,8 @@ struct Distribution {
     float sum = 0;
     for (const float x : logs) sum += std::exp(x - max);
     // Lanes past the row are filled with -inf, and then capped like the others.
-    if (is("cap-on-masked-lanes")) sum += static_cast<float>(-logs.size() % 8) * std::exp(given.scaled(-INFINITY) - max);
+    if (is("cap-on-masked-lanes"))
+      sum += static_cast<float>(-logs.size() % 8) * std::exp(given.scaled(-INFINITY) - max);
     for (float& x : logs) probabilities.push_back(std::exp(x = (x - max) - std::log(sum)));
     log_sum = max + std::log(sum);
   }
@@ -189,8 +190,8 @@ void reduced(const FullCall& call) {
   const auto loss_of = [&, z_share = times(given.z_loss, divisor / of_z_losses)](std::int64_t r) {
     return kLoss(call, r, given, Distribution(logits_of(call.raw).row(r), given), z_share);
   };
-  const float factor = (is("square-left-out-of-the-gradient") ? 1 : given.square) /
-                       (is("mean-left-out-of-the-gradient") ? 1 : divisor);
+  const float factor =
+      (is("square-left-out-of-the-gradient") ? 1 : given.square) / (is("mean-left-out-of-the-gradient") ? 1 : divisor);
   float total = 0;
   for (std::int64_t r = 0; r < call.rows; ++r) {
     Loss loss = loss_of(r);

@@ -63,7 +63,9 @@ def run_shard(task: Task, flag: str, leaf: str) -> Outcome:
     folder = Path(task["folder"]) if os.path.isdir(task["folder"]) else Path.cwd()
     program = task["program"] or shutil.which("ulpgate") or shutil.which("ulpgate", path=Path(sys.executable).parent)
     if program is None:
-        outcome["text"] = f"there is no ulpgate on its PATH or beside {sys.executable}. Install {task['version']} there."
+        outcome["text"] = (
+            f"there is no ulpgate on its PATH or beside {sys.executable}. Install {task['version']} there."
+        )
         return outcome
     program = os.path.abspath(program)
     if unfit := _wrong_release(program, task["version"]) or _wrong_file(folder, task["fingerprints"]):

@@ -80,7 +80,9 @@ def distillation(
     softcap: float | None = None,
 ) -> Array:
     """-sum(p log q) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
+    )
     return _teacher_loss("distillation", student_logits, teacher_logits, axis, options)
 
 
@@ -95,7 +97,9 @@ def kl_divergence(
     softcap: float | None = None,
 ) -> Array:
     """sum(p log(p / q)) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
+    )
     return _teacher_loss("kl", student_logits, teacher_logits, axis, options)
 
 
@@ -110,7 +114,9 @@ def reverse_kl(
     softcap: float | None = None,
 ) -> Array:
     """sum(q log(q / p)) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
+    )
     return _teacher_loss("reverse_kl", student_logits, teacher_logits, axis, options)
 
 
@@ -129,7 +135,13 @@ def jsd(
 
     p = softmax(teacher_logits) and q = softmax(student_logits), along `axis`.
     """
-    options = checked(beta=beta, reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        beta=beta,
+        reduction=reduction,
+        temperature=temperature,
+        temperature_squared=temperature_squared,
+        softcap=softcap,
+    )
     return _teacher_loss("jsd", student_logits, teacher_logits, axis, options)
 
 

@@ -83,7 +83,9 @@ def cross_entropy(
     index = target.long().reshape(shape).unsqueeze(dim)
     if options.ignore_index is None:
         raise TypeError("ignore_index must be an integer, not None")
-    result = losses.of_indices(rows, input, index, index != options.ignore_index, _along_classes(weight, input, rows), options)
+    result = losses.of_indices(
+        rows, input, index, index != options.ignore_index, _along_classes(weight, input, rows), options
+    )
     return _round(result, input.dtype)
 
 
@@ -98,7 +100,9 @@ def distillation(
     softcap: float | None = None,
 ) -> Tensor:
     """-sum(p log q) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
+    )
     return _teacher_loss("distillation", student_logits, teacher_logits, dim, options)
 
 
@@ -113,7 +117,9 @@ def kl_divergence(
     softcap: float | None = None,
 ) -> Tensor:
     """sum(p log(p / q)) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
+    )
     return _teacher_loss("kl", student_logits, teacher_logits, dim, options)
 
 
@@ -128,7 +134,9 @@ def reverse_kl(
     softcap: float | None = None,
 ) -> Tensor:
     """sum(q log(q / p)) along `dim`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
+    )
     return _teacher_loss("reverse_kl", student_logits, teacher_logits, dim, options)
 
 
@@ -147,7 +155,13 @@ def jsd(
 
     p = softmax(teacher_logits) and q = softmax(student_logits), along `dim`.
     """
-    options = checked(beta=beta, reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap)
+    options = checked(
+        beta=beta,
+        reduction=reduction,
+        temperature=temperature,
+        temperature_squared=temperature_squared,
+        softcap=softcap,
+    )
     return _teacher_loss("jsd", student_logits, teacher_logits, dim, options)
 
 
