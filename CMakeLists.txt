@@ -32,6 +32,18 @@ function(ulpgate_library name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
 endfunction()
 
+# Writes <folder>.inl, with this declaration for each NAME.cpp in the folder.
+function(ulpgate_declare folder declaration)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  set(lines "")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    string(REPLACE NAME ${name} line "${declaration}")
+    string(APPEND lines "${line}\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${folder}.inl CONTENT "${lines}")
+endfunction()
+
 add_library(headers INTERFACE)
 add_library(ulpgate::headers ALIAS headers)
 target_compile_features(headers INTERFACE cxx_std_20)

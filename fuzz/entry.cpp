@@ -49,6 +49,8 @@ bool take_runs(std::string_view& bytes, std::vector<T>& array) {
   return true;
 }
 
+static_assert(kOptions.size() == 12, "stored entries hold 12 options: more need another version of the format");
+
 /// The options but for the weights, and the layout.
 struct Call {
   std::array<double, kOptions.size()> numbers;

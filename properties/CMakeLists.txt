@@ -1,2 +1,5 @@
+ulpgate_declare(families "namespace families { void NAME(Draft& row); }")
+
 ulpgate_library(properties)
+target_include_directories(properties PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(properties PUBLIC oracles PRIVATE rapidcheck TBB::tbb)

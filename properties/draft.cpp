@@ -23,8 +23,4 @@ void Draft::fill_bell(double centre, double deviation) {
   random.add_bell(logits, deviation, logits);
 }
 
-void Draft::add(double offset) {
-  for (double& logit : logits) logit += offset;
-}
-
 }  // namespace ulpgate::properties

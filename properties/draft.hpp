@@ -38,7 +38,6 @@ struct Draft {
   std::size_t place();
   void fill(double value);
   void fill_bell(double centre, double deviation);
-  void add(double offset);
 };
 
 }  // namespace ulpgate::properties

@@ -22,20 +22,7 @@ struct Family {
   Rows rows = Rows::independent;
 };
 
-namespace families {
-void tails(Draft& row);
-void flat(Draft& row);
-void margins(Draft& row);
-void near_teacher(Draft& row);
-void masks(Draft& row);
-void leaking_masks(Draft& row);
-void ladder(Draft& row);
-void offsets(Draft& row);
-void ties(Draft& row);
-void spikes(Draft& row);
-void ordinary(Draft& row);
-void special_values(Draft& row);
-}  // namespace families
+#include "families.inl"
 
 /// A quick check takes only the first two through every width.
 inline constexpr std::array kFamilies{

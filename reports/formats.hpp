@@ -2,12 +2,14 @@
 #pragma once
 
 #include <array>
+#include <string>
+#include <vector>
 
-#include "reports/html.hpp"
-#include "reports/junit.hpp"
-#include "reports/markdown.hpp"
+#include "ulpgate/result.hpp"
 
 namespace ulpgate::reports {
+
+#include "files.inl"
 
 struct FileReport {
   std::string_view name;

@@ -26,7 +26,7 @@ std::string mismatch(const Result& a, const Result& b) {
   if (a.plan.seed != b.plan.seed) return fmt::format("seed ({} and {})", a.plan.seed, b.plan.seed);
   if (a.plan.effort != b.plan.effort) return fmt::format("effort ({} and {})", a.plan.effort, b.plan.effort);
   if (a.plan.file != b.plan.file) return "inputs";
-  if (a.plan != b.plan) return "--level, --allow, --max-ulp or --huge";
+  if (a.plan != b.plan) return "--level, --allow, --max-ulp, --adam-eps or --huge";
   if (!a.unavailable.empty() || !b.unavailable.empty()) return "";  // it merges to unavailable
   if (a.version != b.version) return fmt::format("version ({} and {})", a.version, b.version);
   if (a.device != b.device) return fmt::format("device ({} and {})", a.device, b.device);
@@ -100,6 +100,11 @@ std::vector<Result> merge_shards(const std::vector<StoredResult>& stored) {
     const auto set = std::ranges::find_if(sets, [&](const auto& shards) {
       const Result& first = shards.front()->result;
       if (first.shard.count == 1 && next.result.shard.count == 1) return joins_campaigns(shards, next.result);
+      // One run may check a subject twice, as on two instruction sets.
+      const auto is_sibling = [&](const StoredResult* s) {
+        return s->file == next.file && !mismatch(s->result, next.result).empty();
+      };
+      if (std::ranges::any_of(shards, is_sibling)) return false;
       return first.shard.count > 1 && next.result.shard.count > 1 && same_subject(first, next.result);
     });
     (set != sets.end() ? *set : sets.emplace_back()).push_back(&next);

@@ -11,7 +11,7 @@ namespace ulpgate::reports {
 struct Reproducer {
   std::string language;   ///< "Python" or "C"
   std::string extension;  ///< with its dot
-  std::string source;     ///< empty if there can be none: docs/reproducers.md says when
+  std::string source;     ///< empty if there can be none: docs/reports.md says when
 };
 
 Reproducer reproducer_for(const Result& result, const Finding& finding);

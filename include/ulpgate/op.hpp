@@ -19,6 +19,7 @@ enum class GradientSum : std::uint8_t { zero, other };
 
 struct Op {
   std::string_view name;
+  std::string_view formula;  ///< for readers: of logits z, q = softmax(z), and the labels or the teacher's softmax p
   Second second;
   Shape shape;
   double lowest;  ///< the range of the value
@@ -30,16 +31,22 @@ struct Op {
   [[nodiscard]] bool has_second_row() const { return second == Second::labels || second == Second::teacher; }
 };
 
+inline constexpr std::string_view kEntropyFormula = "-sum(p * log(q)), over the classes with p > 0";
+
 inline constexpr std::array kOps{
-    Op{"softmax", Second::none, Shape::per_class, 0, 1},
-    Op{"log_softmax", Second::none, Shape::per_class, -kInfinity, 0},
-    Op{"logsumexp", Second::none, Shape::per_row, -kInfinity, kInfinity, GradientSum::other, -kInfinity},
-    Op{"cross_entropy", Second::target, Shape::per_row, 0, kInfinity},
-    Op{"soft_cross_entropy", Second::labels, Shape::per_row, 0, kInfinity},
-    Op{"distillation", Second::teacher, Shape::per_row, 0, kInfinity},
-    Op{"kl_divergence", Second::teacher, Shape::per_row, 0, kInfinity, GradientSum::zero, kNan, true},
-    Op{"reverse_kl", Second::teacher, Shape::per_row, 0, kInfinity, GradientSum::zero, kNan, true},
-    Op{"jsd", Second::teacher, Shape::per_row, 0, kInfinity, GradientSum::zero, kNan, true},
+    Op{"softmax", "q", Second::none, Shape::per_class, 0, 1},
+    Op{"log_softmax", "log(q)", Second::none, Shape::per_class, -kInfinity, 0},
+    Op{"logsumexp", "log(sum(exp(z)))", Second::none, Shape::per_row, -kInfinity, kInfinity, GradientSum::other,
+       -kInfinity},
+    Op{"cross_entropy", kEntropyFormula, Second::target, Shape::per_row, 0, kInfinity},
+    Op{"soft_cross_entropy", kEntropyFormula, Second::labels, Shape::per_row, 0, kInfinity},
+    Op{"distillation", kEntropyFormula, Second::teacher, Shape::per_row, 0, kInfinity},
+    Op{"kl_divergence", "sum(p * log(p / q)), over the classes with p > 0", Second::teacher, Shape::per_row, 0,
+       kInfinity, GradientSum::zero, kNan, true},
+    Op{"reverse_kl", "sum(q * log(q / p)), over the classes with q > 0", Second::teacher, Shape::per_row, 0, kInfinity,
+       GradientSum::zero, kNan, true},
+    Op{"jsd", "beta * sum(p * log(p / m)) + (1 - beta) * sum(q * log(q / m)), for m = beta * p + (1 - beta) * q",
+       Second::teacher, Shape::per_row, 0, kInfinity, GradientSum::zero, kNan, true},
 };
 
 /// Throws InputError.

@@ -30,6 +30,7 @@ class Lanes {
     for (first_ = 0; first_ < measurement_.rows.size(); first_ += step) {
       count_ = std::min(step, measurement_.rows.size() - first_);
       next_scratch_ = workspace(kScratchArrays * length_);
+      scratch_left_ = kScratchArrays;
       for (std::size_t c = 0; c < kColumns; ++c) {
         if (widths_[c] == batch_.classes) lay_out(static_cast<Column>(c));
       }
@@ -92,7 +93,10 @@ class Lanes {
   }
 
   /// Room for one number a class, until the next group.
-  double* scratch() { return std::exchange(next_scratch_, next_scratch_ + length_); }
+  double* scratch() {
+    if (scratch_left_-- == 0) std::abort();  // a new op needs a larger kScratchArrays
+    return std::exchange(next_scratch_, next_scratch_ + length_);
+  }
 
   void count(Output output, const Index& /*k*/, Real ulps) { counters_[output].add(ulps); }
   void count(Output output, const Index& /*k*/, Real ulps, Mask counted) { counters_[output].add(ulps, counted); }
@@ -182,6 +186,7 @@ class Lanes {
   std::size_t first_ = 0;
   std::size_t count_ = 0;
   double* next_scratch_ = nullptr;
+  std::size_t scratch_left_ = 0;
   // NOLINTNEXTLINE(modernize-avoid-c-arrays, modernize-use-default-member-init): those lack the vector target
   Counter counters_[2];
 };

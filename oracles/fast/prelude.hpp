@@ -7,6 +7,7 @@
 #include <hwy/aligned_allocator.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <new>
 #include <numbers>
 #include <utility>

@@ -1,4 +1,4 @@
-// The writers of reproducers. Each returns an empty text if its language cannot show the finding.
+// The writers of reproducers. An empty text says that the language cannot show the finding.
 #pragma once
 
 #include "reports/reproducer/case.hpp"

@@ -29,30 +29,23 @@ To verify the exact value, evaluate this for each row in high precision, such as
 @second=target   p = 1 at the target, and 0 elsewhere
 @label_smoothing @!smoothing_over   p = (1 - $label_smoothing) * p + $label_smoothing / classes
 @label_smoothing @smoothing_over   p = 1 - $label_smoothing at the target, and $label_smoothing / (classes - 1) elsewhere
-@op=softmax   value = q
-@op=log_softmax   value = log(q)
-@op=logsumexp @!stablemax   value = log(sum(exp(z)))
-@op=logsumexp @stablemax   value = log(sum(s(z)))
-@op=cross_entropy,soft_cross_entropy,distillation @!weight   value = -sum(p * log(q)), over the classes with p > 0
+@op=jsd   beta = $beta
+@!weight   value = $formula
 @weight   value = -sum(weight * p * log(q)), over the classes with p > 0, for weight = $weight
-@op=kl_divergence   value = sum(p * log(p / q)), over the classes with p > 0
-@op=reverse_kl   value = sum(q * log(q / p)), over the classes with q > 0
-@op=jsd   m = $beta * p + (1 - $beta) * q
-@op=jsd   value = $beta * sum(p * log(p / m)) + (1 - $beta) * sum(q * log(q / m))
 @temperature_squared @temperature   value *= $temperature ** 2
 @z_loss   value += $z_loss * log(sum(exp(z))) ** 2
 @ignore_index   value = 0 if the target is $ignore_index
 @reduction=sum   The result is the sum of the rows' values.
 @divisor   The result is the sum of the rows' values, divided by $divisor.
-@output=gradient @!closed_form   gradient = the derivative of sum(upstream * $result) by the logits
+@output=gradient   gradient = the derivative of sum(upstream * $result) by the logits
 @output=gradient @closed_form {
-@op=softmax   gradient = q * (upstream - sum(q * upstream))
-@op=log_softmax   gradient = upstream - q * sum(upstream)
-@op=logsumexp   gradient = upstream * q
-@op=cross_entropy,distillation,kl_divergence   gradient = upstream * (q - p)
-@op=soft_cross_entropy   gradient = upstream * (q * sum(p) - p)
-@op=reverse_kl   gradient = upstream * q * (log(q / p) - value)
-@op=jsd   gradient = upstream * (1 - $beta) * q * (log(q / m) - sum(q * log(q / m)))
+@op=softmax            = q * (upstream - sum(q * upstream))
+@op=log_softmax            = upstream - q * sum(upstream)
+@op=logsumexp            = upstream * q
+@op=cross_entropy,distillation,kl_divergence            = upstream * (q - p)
+@op=soft_cross_entropy            = upstream * (q * sum(p) - p)
+@op=reverse_kl            = upstream * q * (log(q / p) - value)
+@op=jsd            = upstream * (1 - beta) * q * (log(q / m) - sum(q * log(q / m)))
 @}
 @demand=between @level=textbook The bounds below allow for the rounding errors of the usual formula, which subtracts the maximum first.
 @demand=between @level=strict The bounds below allow for the rounding errors of code that keeps small results. The usual formula does not.
@@ -92,6 +85,7 @@ std::string preface(const Case& found, std::string_view mark, std::string_view c
   fields.merge(
       Fields{{"subject", fmt::format("{}{}: {} in {}, on {}", printable(result.implementation), version,
                                      witness.op->name, witness.format->name, printable(result.device))},
+             {"formula", std::string(witness.op->formula)},
              {"kind", std::string(kind.name)},
              {"level", std::string(kLevelNames.at(static_cast<std::size_t>(kind.level)))},
              {"meaning", finding.kind == Kind::max_ulp ? "over a chosen limit in ULP" : std::string(kind.meaning)},

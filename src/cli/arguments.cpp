@@ -123,9 +123,9 @@ class Command {
   }
 
   Command& selection() {
-    list("--op", "OP",
-         "softmax, log_softmax, logsumexp, cross_entropy, soft_cross_entropy, distillation, kl_divergence, reverse_kl "
-         "or jsd",
+    std::vector<std::string_view> ops(kOps.size());
+    std::ranges::transform(kOps, ops.begin(), &Op::name);
+    list("--op", "OP", fmt::format("{}", fmt::join(ops, ", ")),
          [&a = a_](const auto& name) { add_once(a.ops, &op_named(name)); });
     list("--dtype", "T", "fp64, fp32, bf16 or fp16",
          [&a = a_](const auto& name) { add_once(a.formats, &format_named(name)); });

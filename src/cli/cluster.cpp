@@ -29,9 +29,10 @@ using Words = std::vector<std::string>;
 using Shards = std::map<std::uint64_t, std::vector<reports::StoredResult>>;
 
 /// The flags that concern this machine, and those that a shard gets in another form.
-constexpr std::array<std::string_view, 16> kNotForShards{
-    "json",   "annotations", "witnesses", "reproducers", "baseline", "update-baseline", "config", "scheduler",
-    "shards", "shard",       "op",        "dtype",       "corpus",   "threads",         "jobs",   "seed"};
+constexpr std::array<std::string_view, 18> kNotForShards{
+    "inputs",   "targets",         "json",   "annotations", "witnesses", "reproducers",
+    "baseline", "update-baseline", "config", "scheduler",   "shards",    "shard",
+    "op",       "dtype",           "corpus", "threads",     "jobs",      "seed"};
 
 fs::path corpus_of(const Arguments& a) {
   const std::string leaf = fmt::format("{}-{}", a.ops.front()->name, a.formats.front()->name);
@@ -77,8 +78,10 @@ void describe(const Arguments& a, std::size_t names_in_run, Words& settings) {
   }
   if (needs_baseline(a, names_in_run)) set("baseline", a.baseline);
   for (const std::string& name : a.implementations) set("implementation", name);
-  for (const std::string& file : {a.inputs, a.targets}) {
-    if (!file.empty()) set("file", file);
+  for (const auto& [flag, file] : {std::pair("inputs", a.inputs), {"targets", a.targets}}) {
+    if (file.empty()) continue;
+    set("word", fmt::format("--{}={}", flag, file));
+    set("file", file);
   }
 }
 
@@ -133,7 +136,7 @@ std::vector<Shards> gather(const Words& command, std::size_t commands, const Pub
       for (Result& result : reports::parse_results(body)) {
         if (!result.unavailable.empty())
           note(fmt::format("The worker {} cannot run {}: {}", worker, result.implementation, result.unavailable));
-        gathered.at(which)[number].push_back({std::move(result), "the worker " + worker});
+        gathered.at(which)[number].push_back({std::move(result), fmt::format("shard {} on {}", number + 1, worker)});
       }
       progress.show(done);
     } else {

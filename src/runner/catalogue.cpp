@@ -56,7 +56,7 @@ Launch locate(const std::string& name, Launch launch) {
   const bool listed = std::ranges::count(kCatalogue, name, &Listed::name) != 0;
   if (!is_file && name.find(':') != std::string::npos) return in_python(name, std::move(launch));
   if (name.ends_with(".py")) throw InputError(fmt::format("name the function too, as in {}:loss", name));
-  if (name.ends_with(".npy"))
+  if (name.ends_with(".npy") || name.ends_with(".npz") || name.ends_with(".safetensors") || name.ends_with(".csv"))
     throw InputError(fmt::format("{} is no implementation. Saved logits go after --inputs.", name));
   if (!listed && (is_file || name.find('/') != std::string::npos || name.ends_with(".so"))) {
     return in_plugin(name, false, std::move(launch));

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from arrays import as_read
-from program import FINDINGS, UNCHECKED, explain, finding, numbers, shell, ulpgate, untimed
+from program import FINDINGS, NUMERIC, UNCHECKED, explain, finding, numbers, shell, ulpgate, untimed
 from safetensors.numpy import save_file
 
 # Eighths, which every type holds, in a shape whose axes all differ.
@@ -93,6 +93,13 @@ def test_labels_and_teachers_stay_with_their_rows(op, key, second):
 def test_without_an_op_all_that_fit_the_targets_are_checked():
     ops = [result["op"] for result in check_saved(LOGITS, TARGETS, op=None, name="fixed").results]
     assert ops == ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy"]
+
+
+def test_targets_that_fit_none_of_its_ops_are_no_pass():
+    np.save("logits.npy", np.eye(3))
+    np.save("targets.npy", [0, 1, 2])
+    run = ulpgate("check", NUMERIC, "--inputs logits.npy --targets targets.npy", variant="probabilities-subtracted")
+    run.assert_refused("class indices")
 
 
 def test_a_file_with_no_row_to_judge_is_no_pass():

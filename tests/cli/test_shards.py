@@ -86,3 +86,13 @@ def test_shards_of_different_seeds_are_named():
     for index in (1, 2):
         ulpgate("check fixed", QUICK_FP32, f"--shard {index}/2 --seed {index} --json {index}.json")
     ulpgate("report 1.json 2.json").assert_refused("mismatched", "seed (1 and 2)")
+
+
+def test_shards_of_a_run_that_checks_one_subject_twice_merge():
+    for name, logits in {"a": [[20.0, 0]], "b": [[1.0, 0]]}.items():
+        np.save(name, logits)
+    checks = "".join(f'[[check]]\nimplementation = "standard"\ninputs = "{name}.npy"\n' for name in "ab")
+    Path("ulpgate.toml").write_text('op = "cross_entropy"\ndtype = "fp32"\n' + checks)
+    for index in (1, 2):
+        ulpgate(f"check --shard {index}/2 --json {index}.json")
+    assert untimed(ulpgate("report 1.json 2.json --json -").results) == untimed(ulpgate("check --json -").results)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -150,7 +151,7 @@ def steps():
     yield "the example's fault is found", example
     yield "cuda-fixed at any alignment", partial(python, ROOT / "tests/gpu/layouts.py", "all")
     yield "cuda-fixed past 2^31 elements", partial(python, ROOT / "tests/gpu/layouts.py", "huge")
-    for op, dtype in zip(OPS, ["fp32", "bf16", "fp64", "fp32", "fp16", "bf16", "fp32"], strict=True):
+    for op, dtype in zip(OPS, itertools.cycle(["fp32", "bf16", "fp64", "fp32", "fp16", "bf16", "fp32"])):
         yield (
             f"fuzzing cuda-fixed's {op}",
             lambda op=op, dtype=dtype: assert_passes("strict", fuzz("cuda-fixed", op, dtype)),

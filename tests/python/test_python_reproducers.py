@@ -1,4 +1,4 @@
-"""Reproducers in Python fail on a user's faulty function with the number that was reported, and pass once it is mended."""
+"""Reproducers in Python fail on a user's faulty function with the reported number, and pass once it is mended."""
 
 import itertools
 import json
@@ -39,7 +39,8 @@ def test_a_file_in_a_package_and_a_module(monkeypatch):
     Path("package/__init__.py").touch()
     Path("package/inner.py").write_text(NAIVE)
     Path("package/outer.py").write_text(
-        "import numpy\nfrom .inner import softmax\nclass Ops:\n    class Softmax:\n        __call__ = staticmethod(softmax)\n"
+        "import numpy\nfrom .inner import softmax\n"
+        "class Ops:\n    class Softmax:\n        __call__ = staticmethod(softmax)\n"
     )
     names = ["package/outer.py:Ops.Softmax", "package.outer:softmax"]
     results = [result for name in names for result in replayed(name, [SOFTMAX], "--framework numpy")]
@@ -117,9 +118,10 @@ def lie(x):
 
 def loss(z, y):
     shape, strides, alignment = zip(lie(z), lie(y))
-    code = zlib.crc32(repr((shape, alignment, [[s for n, s in zip(*x) if n > 1] for x in zip(shape, strides)])).encode())
+    steps = [[s for n, s in zip(*x) if n > 1] for x in zip(shape, strides)]
+    code = zlib.crc32(repr((shape, alignment, steps)).encode())
     z, y = xp.moveaxis(z, {axis}, -1), xp.moveaxis(y, {axis}, -1)
-    return xp.log(xp.exp(z).sum(-1)) - (z * y).sum(-1) + (z.max() > 8) * z[..., 0] * 0 + float(z.max() > 8) * (1 + code % 9973)
+    return xp.log(xp.exp(z).sum(-1)) - (z * y).sum(-1) + float(z.max() > 8) * (1 + code % 9973)
 """
 
 

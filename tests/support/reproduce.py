@@ -1,4 +1,4 @@
-"""Holds findings against the implementation itself, through their reproducers. As a program, it takes a file of results."""
+"""Holds findings against the implementation itself, by their reproducers. As a program, it takes a result file."""
 
 import contextlib
 import io

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <list>
 #include <optional>
 
@@ -16,6 +17,14 @@
 namespace ulpgate::cli {
 namespace {
 
+/// Leaves out the ops that do not take what --targets holds. Throws InputError if that is all of them.
+void keep_fitting(const inputs::SavedLogits& saved, std::vector<Result>& subjects) {
+  const auto unfit = [&](const Result& r) { return r.signature && !saved.fits(*r.signature->op); };
+  if (const auto& first = subjects.front().signature; first && std::ranges::all_of(subjects, unfit))
+    saved.require_fit(*first->op);
+  std::erase_if(subjects, unfit);
+}
+
 /// The checks that one set of arguments asks for. Making it finds every mistake in them, and runs none.
 class Checks {
  public:
@@ -28,8 +37,11 @@ class Checks {
       for (const Op* op : arguments.ops) saved_->require_fit(*op);
     }
     implementations_ = load_implementations(arguments);
-    for (const auto& implementation : implementations_)
-      require_declared_op(*implementation, subjects_.emplace_back(subjects_of(*implementation, arguments)));
+    for (const auto& implementation : implementations_) {
+      std::vector<Result>& subjects = subjects_.emplace_back(subjects_of(*implementation, arguments));
+      if (saved_) keep_fitting(*saved_, subjects);
+      require_declared_op(*implementation, subjects);
+    }
   }
 
   void run(Gate& gate, Publisher& publisher) {
@@ -42,7 +54,6 @@ class Checks {
       for (Result& result : subjects_[number++]) {
         note_plan(result.plan);
         if (result.signature && result.unavailable.empty()) {
-          if (saved_ && !saved_->fits(*result.signature->op)) continue;
           const std::optional<reports::Accepted> accepted = gate.accepted(result);
           if (accepted && arguments_.shard.index == 1) replay(*accepted, *implementation, result);
           search(*implementation, *result.signature, accepted ? &accepted->faults : nullptr, result);

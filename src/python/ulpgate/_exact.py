@@ -71,6 +71,6 @@ def exact(
     *rows, classes = numbers.shape
     table = table.reshape(math.prod(rows), -1)
     value = table[:, :-classes].reshape(numbers.shape if value_shape == "per_class" else rows)
-    if (options or {}).get("reduction", "none") != "none":
+    if (options or {}).get("reduction") not in (None, "none"):
         value = value.ravel()[:1].reshape(())
     return Exact(value.copy(), table[:, -classes:].reshape(numbers.shape).copy())

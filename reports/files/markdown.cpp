@@ -1,11 +1,11 @@
-#include "reports/markdown.hpp"
-
+// Results as a Markdown summary.
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/replace.hpp>
 
 #include "reports/advice.hpp"
 #include "reports/findings.hpp"
+#include "reports/formats.hpp"
 #include "reports/impact.hpp"
 #include "reports/unicode.hpp"
 #include "reports/verdicts.hpp"

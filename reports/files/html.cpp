@@ -1,5 +1,5 @@
-#include "reports/html.hpp"
-
+// Results as one offline page.
+#include "reports/formats.hpp"
 #include "reports/html_data.hpp"
 
 namespace ulpgate::reports {

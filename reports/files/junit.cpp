@@ -1,5 +1,4 @@
-#include "reports/junit.hpp"
-
+// Results as JUnit XML.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 #include <sstream>
 
 #include "reports/findings.hpp"
+#include "reports/formats.hpp"
 #include "reports/text.hpp"
 #include "reports/unicode.hpp"
 #include "reports/verdicts.hpp"
