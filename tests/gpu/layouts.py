@@ -13,6 +13,7 @@ from program import DTYPES, OPS
 
 # For each size of team, and past what shared memory holds.
 WIDTHS = [1, 3, 37, 1000, 5001, 40_003, 300_001]
+DIVERGENCES = ("kl_divergence", "reverse_kl", "jsd")
 TOLERANCES = {"fp64": 1e-11, "fp32": 1e-4, "bf16": 2e-2, "fp16": 2e-3}
 
 
@@ -33,7 +34,7 @@ def random_call(op, format, rows, classes, random):
     call = {"logits": 2 * random.standard_normal(shape), "upstream": random.standard_normal(values)}
     if op == "soft_cross_entropy":
         call["second"] = random.dirichlet(np.ones(classes), rows)
-    elif op in ("distillation", "kl_divergence"):
+    elif op in ("distillation", *DIVERGENCES):
         call["second"] = call["logits"] + random.standard_normal(shape) * random.choice([0.02, 1], (rows, 1))
     call |= {"value": np.full(values, np.nan), "gradient": np.full(shape, np.nan)}
     call = {key: stored(numbers, format) for key, numbers in call.items()}
@@ -58,7 +59,7 @@ def assert_right(got, right, op, format, call):
     for key, numbers in got.items():
         floor = TOLERANCES[format] * np.abs(right[key]).max() / 100 + (1e-7 if format == "fp16" else 0)
         floor += (
-            TOLERANCES["fp64" if format == "fp64" else "fp32"] / 100 if key == "value" and op == "kl_divergence" else 0
+            TOLERANCES["fp64" if format == "fp64" else "fp32"] / 100 if key == "value" and op in DIVERGENCES else 0
         )
         if key == "gradient":
             # The top class's is a sum of the others', in which each side loses some roundings of their total size.
