@@ -13,6 +13,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+# Most of a file's compile time goes on library headers, so several are compiled as one.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "How many source files are compiled together")
 # The build tree is laid out like an installation, so that the program finds its modules the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Error bounds count every rounding, so none may be fused behind their back. Nothing reads errno or exception flags.
@@ -30,6 +32,7 @@ function(ulpgate_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
 # Writes <folder>.inl, with this declaration for each NAME.cpp in the folder.

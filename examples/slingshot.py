@@ -168,7 +168,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--loss", nargs="+", choices=LOSSES, default=["standard", "fixed"])
     parser.add_argument("--eps", nargs="+", type=_epsilon, help="AdamW's (default: 1e-8 and 1e-12)")
     args = parser.parse_args(words)
-    modulus, steps, epsilons = (31, 10_000, [1e-8, 1e-12])
+    modulus, steps, epsilons = (7, 1_500, [1e-12]) if args.short else (31, 10_000, [1e-8, 1e-12])
 
     torch.set_num_threads(1)  # the curves depend on the order of sums
     cliff = measure_cliff()

@@ -335,6 +335,7 @@ std::multimap<std::string, std::string> given_flags(const CLI::App& command) {
 void reject_extras(const CLI::App& app) {
   const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
   for (const std::string& word : app.remaining(true)) {
+    if (word == "--") continue;  // it ends the flags
     std::vector<std::string> names;
     if (&command == &app && !word.starts_with('-')) {
       for (const CLI::App* known : app.get_subcommands({})) {

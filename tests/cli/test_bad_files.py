@@ -152,7 +152,7 @@ BAD_JSON = {
     "foreign": ('{"name": "something else"}', "no result or witness"),
     "newer": ('{"schema": 99, "results": []}', "schema 99"),
     "hollow": ('{"schema": 1, "results": [{}]}', "damaged"),
-    "deep": ("[" * 200_000 + "]" * 200_000, "no result or witness"),
+    "deep": ("[" * 200_000 + "]" * 200_000, "nested too deeply"),
 }
 
 

@@ -21,7 +21,7 @@ from program import BAD_INPUT, PASSED, QUICK_FP32, explain, ulpgate
         ("check fixed --reduction maen", "mean"),
         ("check fixed --vary softcapp", "softcap"),
         ("check fixed --dtyp fp32", "--dtype"),
-        ("check fixed --sed=3", "--seed"),
+        ("check fixed --seeed=3", "--seed"),
         ("explain fixed --op softmax --logit=1,2", "--logits"),
     ],
 )
@@ -90,6 +90,10 @@ def test_no_command_lists_the_commands():
     run = ulpgate()
     assert run.status == BAD_INPUT
     assert "replay" in run.err
+
+
+def test_two_dashes_end_the_flags():
+    assert ulpgate("explain --op softmax --logits=1,2 -- fixed").status == PASSED
 
 
 @pytest.mark.parametrize("name", ["list", "check", "explain", "sweep", "replay", "report"])

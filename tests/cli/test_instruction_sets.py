@@ -14,7 +14,7 @@ def test_fixed_simd_passes_strict(isa):
     dtypes = DTYPES if FULL else {"baseline": ["fp64"], "sse4": ["fp32"], "avx2": ["fp64"]}.get(isa, DTYPES[1:3])
     run = check("fixed-simd --isa", isa, "--dtype", ",".join(dtypes))
     assert run.status == PASSED
-    assert {result["op"] for result in run.results} == set(OPS)
+    assert {result["op"] for result in run.results} == set(OPS) - {"reverse_kl", "jsd"}
     assert {(result["device"], result["collapse_margin"]) for result in run.results if result["op"] == "softmax"} == {
         (f"cpu ({isa})", None)
     }

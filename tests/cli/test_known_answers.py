@@ -4,7 +4,7 @@ import math
 
 import mpmath
 import pytest
-from program import FINDINGS, OPS, PAPER_EXAMPLE, PASSED, explain, finding, findings, ulpgate
+from program import FINDINGS, OPS, PAPER_EXAMPLE, PASSED, TEACHER_OPS, explain, finding, findings, ulpgate
 
 # The op, its input, and the value and gradient where they are known.
 KNOWN = [
@@ -83,6 +83,11 @@ def plain_definition(op, logits, second, upstream):
     if op == "logsumexp":
         return [mpmath.log(sum(map(mpmath.exp, logits)))], [upstream[0] * x for x in q]
     p = second if op.endswith("cross_entropy") else [mpmath.exp(t) / sum(map(mpmath.exp, second)) for t in second]
+    if op in ("reverse_kl", "jsd"):
+        other, share = (p, 1) if op == "reverse_kl" else ([(x + y) / 2 for x, y in zip(p, q, strict=True)], 0.5)
+        of_q, of_p = ([mpmath.log(x / y) for x, y in zip(side, other, strict=True)] for side in (q, p))
+        gradient = [share * upstream[0] * x * (y - mpmath.fdot(q, of_q)) for x, y in zip(q, of_q, strict=True)]
+        return [share * (mpmath.fdot(q, of_q) + mpmath.fdot(p, of_p))], gradient
     loss = -mpmath.fdot(p, map(mpmath.log, q)) + (mpmath.fdot(p, map(mpmath.log, p)) if op == "kl_divergence" else 0)
     return [loss], [upstream[0] * (x - label) for x, label in zip(q, p, strict=True)]
 
@@ -98,8 +103,7 @@ def test_exact_answers_match_the_plain_definition_to_25_digits(op, logits):
     second, flag = {
         "cross_entropy": ([1, 0, 0], "--target 0"),
         "soft_cross_entropy": (labels, listed("labels", labels)),
-        "distillation": (teacher, listed("teacher", teacher)),
-        "kl_divergence": (teacher, listed("teacher", teacher)),
+        **dict.fromkeys(TEACHER_OPS, (teacher, listed("teacher", teacher))),
     }.get(op, (None, ""))
     run = explain("fixed --dtype fp64 --op", op, listed("logits", logits), flag, listed("upstream", upstream))
     assert run.status == PASSED

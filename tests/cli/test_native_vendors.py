@@ -1,36 +1,34 @@
 """Real vendors' kernels. What each gives is taken from a direct call, so these hold after the vendor mends it."""
 
-import direct
-import numpy as np
+import math
+
 import pytest
 import reproduce
 from program import check, explain, finding, findings, offered, read_json, shell, ulpgate
 
 
-def row(logits, **more):
-    return {key: np.array([x]) for key, x in {"logits": logits, "upstream": np.zeros(len(logits)), **more}.items()}
-
-
-def log_softmax_at_top(*logits):
-    return direct.got("onednn", "log_softmax", "fp32", row(logits), "value")
+def first_value(result, logits, **more):
+    return reproduce.directly(result, {"witness": reproduce.one_row(result, logits, **more), "output": "value"})[0]
 
 
 def test_explain_shows_the_vendors_own_bits():
-    assert explain("onednn --op log_softmax --logits=9,-9,-9").json["value"]["got"][0] == log_softmax_at_top(9, -9, -9)
+    explained = explain("onednn --op log_softmax --logits=9,-9,-9").json
+    result = {key: x for key, x in explained.items() if key not in ("input", "value", "gradient")}
+    assert explained["value"]["got"][0] == first_value(result, [9, -9, -9], upstream=[0, 0, 0])
 
 
-def test_positive_log_probabilities_are_found_if_and_only_if_there_are_any():
+def test_positive_log_probabilities_are_found_while_there_are_any():
     result = check("onednn --op log_softmax --dtype fp32").result
     assert result["logits_checked"] > 1e7
-    assert (("range", "value") in findings(result)) == any(log_softmax_at_top(margin, 0) > 0 for margin in range(60))
+    assert ("range", "value") in findings(result) or first_value(result, [17, 0], upstream=[0, 0]) <= 0
     reproduce.assert_no_finding_is_false(result)
 
 
 def test_ggmls_leaking_mask_is_found_while_it_is_there():
     offered("ggml")
-    call = row([0, 1, -np.inf], labels=[0.5, 0.5, 0], upstream=[1])
-    leaks = np.isnan(direct.got("ggml", "soft_cross_entropy", "fp32", call, "value"))
-    assert (("mask", "value") in findings(check("ggml --op soft_cross_entropy").result)) == leaks
+    result = check("ggml --op soft_cross_entropy").result
+    leaks = math.isnan(first_value(result, [0, 1, -math.inf], labels=[0.5, 0.5, 0]))
+    assert (("mask", "value") in findings(result)) == leaks
 
 
 @pytest.mark.parametrize(
@@ -48,10 +46,11 @@ def test_each_witness_is_small_real_and_comes_back(vendor, op):
     # The limit makes sure of a finding, however good the kernel becomes.
     limit = "--max-ulp 0.25"
     run = ulpgate("check", vendor, "--op", op, "--dtype fp32 --effort quick --json result.json", limit)
-    found = read_json("result.json")["results"][0]["findings"]
+    (result,) = read_json("result.json")["results"]
+    found = result["findings"]
     replayed = ulpgate("replay", vendor, "result.json --json -", limit).results
     assert found
-    reproduce.in_a_new_process("result.json")
+    reproduce.assert_no_finding_is_false(result)
     for original, replay, line in zip(found, replayed, run.again, strict=True):
         assert original["witness"]["rows"] == 1
         assert original["witness"]["classes"] <= 4

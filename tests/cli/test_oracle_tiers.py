@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from program import DTYPES, FINDINGS, NUMERIC, OPS, PASSED, ulpgate, untimed
+from program import DTYPES, FINDINGS, NUMERIC, OPS, PASSED, TEACHER_OPS, ulpgate, untimed
 
 
 def verdict(result):
@@ -29,7 +29,7 @@ def saved():
 @pytest.mark.usefixtures("saved")
 @pytest.mark.parametrize(("name", "op"), [*(("standard", op) for op in OPS), ("paper", "distillation")])
 def test_mpfr_alone_gives_the_same_findings_and_maxima(name, op):
-    teacher = "--targets teacher.npy" if op in ("distillation", "kl_divergence") else ""
+    teacher = "--targets teacher.npy" if op in TEACHER_OPS else ""
     line = f"check {name} --op {op} --inputs logits.npy {teacher} --json -"
     fast, slow = ulpgate(line).results, ulpgate(line, "--oracle mpfr").results
     assert [result["dtype"] for result in fast] == DTYPES

@@ -58,9 +58,7 @@ def right_answers(op, format, call):
 def assert_right(got, right, op, format, call):
     for key, numbers in got.items():
         floor = TOLERANCES[format] * np.abs(right[key]).max() / 100 + (1e-7 if format == "fp16" else 0)
-        floor += (
-            TOLERANCES["fp64" if format == "fp64" else "fp32"] / 100 if key == "value" and op in DIVERGENCES else 0
-        )
+        floor += TOLERANCES["fp64" if format == "fp64" else "fp32"] / 100 if key == "value" and op in DIVERGENCES else 0
         if key == "gradient":
             # The top class's is a sum of the others', in which each side loses some roundings of their total size.
             top = np.arange(len(numbers)), loaded(call["logits"]).argmax(1)

@@ -25,12 +25,3 @@ foreach(source unruly_gpu.cu ${PROJECT_SOURCE_DIR}/examples/my_softmax.cu)
     ulpgate_test_plugin(${emulated} cuda-emulation)
   endif()
 endforeach()
-
-# Each calls the library that the vendor's plugin is built on.
-foreach(vendor onednn onednn3 ggml)
-  if(TARGET plugin-${vendor})
-    string(REPLACE 3 "" source ${vendor}_direct.c)
-    ulpgate_plugin(${vendor}_direct test-plugins ${source} $<TARGET_PROPERTY:plugin-${vendor},LINK_LIBRARIES>)
-    target_include_directories(plugin-${vendor}_direct SYSTEM PRIVATE $<TARGET_PROPERTY:plugin-${vendor},INCLUDE_DIRECTORIES>)
-  endif()
-endforeach()

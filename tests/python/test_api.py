@@ -165,7 +165,7 @@ def test_the_headers_are_where_it_says():
 
 
 def test_the_manuals_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     names = {}
-    exec(example, names)
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
+        exec(example, names)
     assert names["gradient"][0] == np.float32(-3.0459959e-8)

@@ -21,8 +21,8 @@ PLAIN_C = PLUGINS / "plain_c.so"
 EXAMPLE = PLUGINS / "my_cross_entropy.so"
 
 FULL = os.environ.get("ULPGATE_FULL") == "1"
-OPS = ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy", "distillation", "kl_divergence"]
-OPS += ["reverse_kl", "jsd"]
+TEACHER_OPS = ["distillation", "kl_divergence", "reverse_kl", "jsd"]
+OPS = ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy", *TEACHER_OPS]
 DTYPES = ["fp64", "fp32", "bf16", "fp16"]
 PASSED, FINDINGS, BAD_INPUT, UNCHECKED = range(4)
 

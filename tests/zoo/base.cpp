@@ -1,4 +1,4 @@
-// The seven ops on a set of stages, and the plugin. ULPGATE_TEST_VARIANT chooses the kernel.
+// The ops on a set of stages, and the plugin. ULPGATE_TEST_VARIANT chooses the kernel.
 #include "tests/plugins/sound.hpp"
 #include "tests/zoo/zoo.hpp"
 
@@ -71,6 +71,31 @@ void kl_divergence(const Stages& s, const Row& row, const Softmax& of) {
   weighted_loss(s, row, of, teacher.q, [&](std::size_t k) { return teacher.log_q[k] - of.log_q[k]; });
 }
 
+/// KL(q, r) and its gradient, times `share`, for an r that counts as constant.
+template <class LogOfOther>
+float student_divergence(const Stages& s, const Row& row, const Softmax& of, float share, LogOfOther log_r) {
+  const float loss = total_of(s, of.q.size(), [&](std::size_t k) { return s.weigh(of.q[k], of.log_q[k] - log_r(k)); });
+  for (std::size_t k = 0; k < of.q.size(); ++k)
+    row.gradient[k] = share * row.upstream[0] * s.weigh(of.q[k], of.log_q[k] - log_r(k) - loss);
+  return share * loss;
+}
+
+void reverse_kl(const Stages& s, const Row& row, const Softmax& of) {
+  const Softmax teacher(s, row.second);
+  row.value[0] = student_divergence(s, row, of, 1, [&](std::size_t k) { return teacher.log_q[k]; });
+}
+
+void jsd(const Stages& s, const Row& row, const Softmax& of) {
+  const Softmax teacher(s, row.second);
+  const auto log_mixture = [&](std::size_t k) {
+    const float apart = std::abs(of.log_q[k] - teacher.log_q[k]);
+    return std::max(of.log_q[k], teacher.log_q[k]) + s.log((1 + s.exp(-apart)) / 2);
+  };
+  const float of_teacher =
+      total_of(s, of.q.size(), [&](std::size_t k) { return s.weigh(teacher.q[k], teacher.log_q[k] - log_mixture(k)); });
+  row.value[0] = of_teacher / 2 + student_divergence(s, row, of, 0.5F, log_mixture);
+}
+
 }  // namespace
 
 Normaliser Stages::two_passes(Numbers z) const {
@@ -121,6 +146,8 @@ void add_ops(ulpgate::Plugin& plugin, const Stages& stages) {
   add("soft_cross_entropy", soft_cross_entropy);
   add("distillation", distillation);
   add("kl_divergence", kl_divergence);
+  add("reverse_kl", reverse_kl);
+  add("jsd", jsd);
 }
 
 }  // namespace zoo

@@ -24,7 +24,7 @@ enum class Op : std::uint8_t {
 /// As in PyTorch, `mean` divides the last three ops by rows x classes, and `batchmean` divides by rows.
 enum class Reduction : std::uint8_t { none, sum, mean, batchmean };
 
-/// What the op does not have is null. So may the gradient be, and a loss's upstream gradient, for ones.
+/// What the op does not have is null. So may either output be, and a loss's upstream gradient, for ones.
 template <class T>
 struct Call {
   Op op = Op::softmax;
@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(kMostThreads) each_row_with_options(Call<T> ca
   if (ledger != nullptr) upstream /= static_cast<Real<T>>(ledger->divisor);
   const Real<T> loss = loss_of(row, call, number, upstream);
   if (crew.leads() && ledger != nullptr) ledger->losses<Real<T>>()[number] = loss;
-  if (crew.leads() && ledger == nullptr) call.value[number] = narrow<T>(loss);
+  if (crew.leads() && ledger == nullptr && call.value != nullptr) call.value[number] = narrow<T>(loss);
 }
 
 template <class T>
@@ -180,7 +180,8 @@ cudaError_t run(const Call<T>& call, cudaStream_t stream) {
   const Shape one_block = call.rows > 1024 ? Shape{1024, 10, 0} : Shape{kWarp, 5, 0};
   status = start(find_divisor<T>, 1, one_block, call, ledger, stream);
   if (status == cudaSuccess) status = start(each_row_with_options<T>, call.rows, of_row, call, ledger, stream);
-  if (status == cudaSuccess) status = start(add_rows_up<T>, 1, one_block, call, ledger, stream);
+  if (status == cudaSuccess && call.value != nullptr)
+    status = start(add_rows_up<T>, 1, one_block, call, ledger, stream);
   const cudaError_t freed = cudaFreeAsync(memory, stream);
   return status != cudaSuccess ? status : freed;
 }
