@@ -25,6 +25,7 @@ class Shrinker {
     simplify_call();
     if (batch().layout.tiles > 1) return std::move(best_);  // each call takes many seconds
     if (batch().rows > 1) take(batch().slice(best_.failure.row, 1));
+    if (batch().rows > kFewNumbers) make_rows_alike();
     for (int round = 0; round < 6; ++round) {
       const int before = taken_;
       drop_chunks(&Batch::rows, 1, without_rows);
@@ -102,6 +103,15 @@ class Shrinker {
                [&](std::size_t first, std::size_t count) {
                  return batch().*length >= least + count && take(without(batch(), first, count));
                });
+  }
+
+  /// Where the number of rows is the fault, there is no effort to spare for simplifying them piece by piece.
+  void make_rows_alike() {
+    const Batch alike = with_every_row_as(batch(), best_.failure.row);
+    Batch flat = alike;
+    for (auto* logits : logit_arrays(flat)) std::ranges::fill(*logits, 0);
+    std::ranges::fill(flat.targets, 0);
+    if (!take(std::move(flat))) take(alike);
   }
 
   [[nodiscard]] bool is_labels(Array array) const {

@@ -87,6 +87,18 @@ Batch without_rows(const Batch& batch, std::size_t first, std::size_t count) {
   return result;
 }
 
+Batch with_every_row_as(Batch batch, std::size_t row) {
+  const auto spread = [&](auto& array) {
+    const std::size_t width = array.size() / batch.rows;
+    for (std::size_t at = 0; at < array.size(); ++at) array[at] = array[row * width + at % width];
+  };
+  spread(batch.logits);
+  spread(batch.second);
+  spread(batch.targets);
+  spread(batch.upstream);
+  return batch;
+}
+
 Batch without_classes(const Batch& batch, std::size_t first, std::size_t count) {
   std::vector<std::size_t> kept = all_classes(batch);
   const bool spare_target = batch.targets.size() == 1;

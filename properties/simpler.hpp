@@ -15,6 +15,8 @@ Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept);
 
 Batch without_rows(const Batch& batch, std::size_t first, std::size_t count);
 
+Batch with_every_row_as(Batch batch, std::size_t row);
+
 /// Spares the target of a single row, and keeps labels summing to 1.
 Batch without_classes(const Batch& batch, std::size_t first, std::size_t count);
 

@@ -26,7 +26,7 @@ constexpr std::array kAdvice{
            "declared reading."},
     Advice{Kind::option, "Wrong with an option set",
            "The call passes without the option. Usually the option is left out of one term or of the gradient, or is "
-           "applied in another order.",
+           "applied in another order, or a sum that it needs overflows.",
            "Apply the option to every term of its formula, and in the same order in the forward and backward passes."},
     Advice{Kind::batch, "Wrong beside other rows, or only sometimes",
            "A row is right alone and wrong beside others, or right only on some repeats, or a sum over rows is wrong "

@@ -6,6 +6,9 @@ import sys
 
 import pytest
 
+# Before PyTorch is imported. Its idle threads would spin on the cores that the judge and the other tests need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 pytest.register_assert_rewrite("program")
 
 from program import BUILD, FULL, command, environment  # noqa: E402

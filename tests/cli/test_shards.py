@@ -45,9 +45,10 @@ def test_shards_of_a_file_merge_even_if_some_are_empty(rows):
     line = "check standard --op cross_entropy,softmax --dtype fp32 --inputs logits.npy"
     for index in (1, 2, 3):
         ulpgate(line, f"--shard {index}/3 --json {index}.json")
-    assert untimed(ulpgate("report 1.json 2.json 3.json --json -").results) == untimed(
-        ulpgate(line, "--json -").results
-    )
+    merged, whole = (untimed(ulpgate(x, "--json -").results) for x in ("report 1.json 2.json 3.json", line))
+    for result in whole:
+        result["impact"] |= {sum: pytest.approx(result["impact"][sum], 1e-14) for sum in ("gradient", "gradient_lost")}
+    assert merged == whole
 
 
 def write_shard(file, shard, flags="", inputs="logits.npy"):

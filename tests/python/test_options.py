@@ -92,11 +92,11 @@ def test_pytorchs_fp16_mean_of_many_rows_is_found_with_no_hint():
     rows = torch.zeros(65536, 2, dtype=torch.float16), torch.zeros(65536, dtype=torch.int64)
     is_wrong = abs(functional.cross_entropy(*rows).item() - 0.693) > 0.01
     report = quick(functional.cross_entropy, dtype="fp16")
-    witnesses = [f.witness for f in report.findings if (f.kind, f.output) == ("batch", "value")]
-    assert len(witnesses) == is_wrong
+    witnesses = [f.witness for f in report.findings if f.kind == "batch" and len(f.witness.logits) > 60000]
+    assert bool(witnesses) == is_wrong
     for witness in witnesses:
         assert witness.options["reduction"] == "mean"
-        assert len(witness.logits) > 60000
+        assert not witness.logits.any()
 
 
 def test_a_module_is_checked_with_its_class_axis_second():

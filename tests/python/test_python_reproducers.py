@@ -40,7 +40,7 @@ def test_a_file_in_a_package_and_a_module(monkeypatch):
     Path("package/inner.py").write_text(NAIVE)
     Path("package/outer.py").write_text(
         "import numpy\nfrom .inner import softmax\n"
-        "class Ops:\n    class Softmax:\n        __call__ = staticmethod(softmax)\n"
+        "class Ops:\n    class Softmax:\n        __call__ = lambda self, z: softmax(z)\n"
     )
     names = ["package/outer.py:Ops.Softmax", "package.outer:softmax"]
     results = [result for name in names for result in replayed(name, [SOFTMAX], "--framework numpy")]
@@ -55,7 +55,7 @@ def test_a_function_that_was_passed_to_check_is_named_on_the_command_line():
     Path("sound.py").write_text(SOUND)
     namespace = {}
     exec(NAIVE, namespace)
-    result = api.explain(namespace["softmax"], "softmax", "fp32", logits=[100, 99], framework="numpy").to_json()
+    result = api.explain(namespace["softmax"], "softmax", "fp32", logits=[100, 99], framework="numpy").json
     program = reproduce.program_for(result, result["findings"][0])
     assert reproduce.run(program, "naive:softmax").is_wrong
     assert not reproduce.run(program, "sound:softmax").is_wrong

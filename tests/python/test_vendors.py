@@ -4,11 +4,9 @@ import math
 
 import definitions
 import pytest
-import torch
 from program import DTYPES, FINDINGS, PASSED, check, findings, offered
 from reproduce import assert_no_finding_is_false, directly, one_row
 
-import ulpgate
 from ulpgate.worker.vendors import VENDORS
 
 INF = math.inf
@@ -73,13 +71,6 @@ def test_a_known_fault_is_found_while_it_is_there(vendor, op, dtype, faults):
     assert_no_finding_is_false(result)
     if "collapse_margin" in result and op in ("softmax", "log_softmax", "cross_entropy"):
         assert_the_cliff_is_real(result)
-
-
-def test_a_mean_over_many_rows_is_judged():
-    loss = torch.nn.functional.cross_entropy
-    mean = loss(torch.zeros(65536, 2, dtype=torch.float16), torch.zeros(65536, dtype=torch.int64)).item()
-    report = ulpgate.check(loss, "cross_entropy", "fp16", effort="quick", level="textbook")
-    assert ("batch" in {found.kind for found in report.findings}) == (mean != pytest.approx(math.log(2), rel=0.01))
 
 
 @FULL

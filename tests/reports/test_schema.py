@@ -42,7 +42,7 @@ def test_it_is_a_schema():
         "check standard --op distillation --dtype bf16 --effort quick --max-ulp 3 --adam-eps 1e-8 --shard 1/2",
         "check fixed --op cross_entropy --dtype fp16 --effort quick --set weight=1,2,2 --reduction mean",
         "check standard --op cross_entropy --dtype fp32 --inputs logits.npy --targets targets.npy",
-        "check missing_module:loss",
+        "check cudnn --op softmax --dtype fp32 --effort quick",  # unavailable without a GPU
         "fuzz standard --op softmax --dtype fp32 --time 1 --jobs 1",
         "sweep standard --op softmax --dtype bf16 --shard 1/100000",
         f"explain standard {PAPER_EXAMPLE}",
@@ -52,7 +52,6 @@ def test_it_is_a_schema():
 def test_every_command_writes_what_it_describes(words):
     np.save("logits.npy", np.array([[20, 0], [1, 2]], np.float32))
     np.save("targets.npy", [0, 1])
-    Path("missing_module.py").write_text("import a_library_that_is_not_installed\n")
     assert_valid(ulpgate(words, "--json -").json)
 
 
