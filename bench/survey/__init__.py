@@ -1,0 +1,1 @@
+"""The vendor survey: `./dev survey`."""

@@ -1,0 +1,74 @@
+"""Sorts the libraries' findings at `textbook` by their cause, as bugs.toml describes them."""
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import reproduce
+import tomllib
+
+from .runs import LIBRARIES, SurveyError
+
+
+@dataclass
+class Bug:
+    name: str
+    what: str
+    implementations: list[str]
+    # Which findings it explains. An empty list stands for any.
+    ops: list[str] = field(default_factory=list)
+    dtypes: list[str] = field(default_factory=list)
+    kinds: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    least_classes: int = 0
+    cause: str = ""  # the same word for the same mistake in several libraries; empty if nobody has looked
+    reported: list[str] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)
+    by_design: bool = False
+    seen: list[tuple[dict, dict]] = field(default_factory=list)  # results, each with a finding
+
+    def explains(self, result: dict, finding: dict) -> bool:
+        facts = (result["implementation"], result["op"], result["dtype"], finding["kind"], finding["output"])
+        wanted = (self.implementations, self.ops, self.dtypes, self.kinds, self.outputs)
+        fits = all(not names or fact in names for fact, names in zip(facts, wanted, strict=True))
+        return fits and finding["witness"]["classes"] >= self.least_classes
+
+    @property
+    def plainest(self) -> tuple[dict, dict]:
+        """Of a check if there is one, since a campaign's witnesses differ from run to run."""
+        return min(self.seen, key=lambda pair: ("search" in pair[0], len(str(pair[1]["witness"])) // 25))
+
+
+def _findings(results: list[dict]) -> Iterator[tuple[dict, dict]]:
+    for result in results:
+        for finding in result["findings"]:
+            if result["implementation"] in LIBRARIES and finding["level"] == "textbook":
+                yield result, finding
+
+
+def sort_out(results: list[dict]) -> list[Bug]:
+    """The bugs that were seen. A finding goes to the first that explains it, or else to one of its own."""
+    described = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    bugs = [Bug(name, **entry) for name, entry in described.items()]
+    for result, finding in _findings(results):
+        bug = next((bug for bug in bugs if bug.explains(result, finding)), None)
+        if bug is None:
+            name, op, kind = result["implementation"], result["op"], finding["kind"]
+            bugs.append(bug := Bug(f"{name}-{op}-{kind}", f"`{kind}`, not yet explained", [name], [op], [], [kind]))
+        bug.seen.append((result, finding))
+    return [bug for bug in bugs if bug.seen]
+
+
+def write_reproducers(bugs: list[Bug], folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for bug in bugs:
+            program = reproduce.program_for(*bug.plainest)
+            if program is None:
+                raise SurveyError(f"{bug.name} has no reproducer")
+            (folder / bug.name).mkdir()
+            shutil.copy(program, folder / bug.name)

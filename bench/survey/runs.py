@@ -1,0 +1,78 @@
+"""Checks and fuzzes one implementation, and has the library itself repeat each finding at `textbook`."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from program import BAD_INPUT, ROOT, command, listing, read_json
+
+FUZZ_SECONDS = 5
+# The first format that an implementation is checked in is fuzzed as well.
+FORMATS = ["fp32", "bf16", "fp16", "fp64"]
+LIBRARIES = {
+    "torch": "PyTorch",
+    "torch-compile": "PyTorch",
+    "jax": "JAX",
+    "optax": "Optax",
+    "tensorflow": "TensorFlow",
+    "scipy": "SciPy",
+    "onnxruntime": "ONNX Runtime",
+    "liger": "Liger-Kernel",
+    "onednn": "oneDNN",
+    "onednn3": "oneDNN",
+    "ggml": "ggml",
+    "xnnpack": "XNNPACK",
+    "cudnn": "cuDNN",
+    "cudnn-fast": "cuDNN",
+}
+
+
+class SurveyError(Exception):
+    pass
+
+
+def _formats(name: str, offered: set[str]) -> list[str]:
+    """Our own kernels are here for comparison. torch.compile takes long over each format, and differs most in bf16."""
+    wanted = ["fp32"] if name not in LIBRARIES else ["bf16"] if name == "torch-compile" else FORMATS
+    return [format for format in wanted if format in offered]
+
+
+def _results(path: Path, *words: str | Path) -> list[dict]:
+    done = subprocess.run(command(*words, "--json", path), capture_output=True, errors="replace", check=False)
+    if done.returncode == BAD_INPUT or not path.exists():
+        raise SurveyError(f"ulpgate {' '.join(map(str, words))} gave no result: {done.stderr}")
+    results = read_json(path)["results"]
+    path.unlink()
+    return results
+
+
+def _write(path: Path, results: list[dict]) -> None:
+    path.write_text(json.dumps({"schema": 1, "results": results}))
+
+
+def _confirm(name: str, results: list[dict], scratch: Path) -> None:
+    bugs = [result | {"findings": [f for f in result["findings"] if f["level"] == "textbook"]} for result in results]
+    _write(scratch, bugs)
+    line = [sys.executable, ROOT / "tests" / "support" / "reproduce.py", scratch]
+    done = subprocess.run(line, capture_output=True, errors="replace", check=False)
+    if done.returncode:
+        raise SurveyError(f"a reproducer does not bear out a finding of {name} in {scratch}:\n{done.stderr}")
+    scratch.unlink()
+
+
+def survey(name: str, path: Path) -> None:
+    """Writes the results to `path`, and only once they are confirmed."""
+    scratch = path.with_suffix(".part")
+    scratch.unlink(missing_ok=True)
+    formats = _formats(name, {format for offered in listing()[name]["ops"].values() for format in offered})
+    results = _results(scratch, "check", name, "--effort quick --dtype", ",".join(formats))
+    for op in [result["op"] for result in results if result["dtype"] == formats[0] and result["logits_checked"]]:
+        with tempfile.TemporaryDirectory() as corpus:
+            campaign = f"fuzz {name} --op {op} --dtype {formats[0]} --time {FUZZ_SECONDS} --jobs 1"
+            results += _results(scratch, campaign, "--corpus", Path(corpus))
+    if name in LIBRARIES:
+        _confirm(name, results, scratch)
+    _write(scratch, results)
+    scratch.rename(path)
