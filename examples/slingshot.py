@@ -21,6 +21,7 @@ import ulpgate
 from ulpgate.torch import cross_entropy
 
 SPIKE_FACTOR = 100
+STEPS_OF_A_SPIKE = 500
 AT_THE_CLIFF = 1.0  # in nats, to either side
 STEPS_BETWEEN_TESTS = 25
 
@@ -93,19 +94,15 @@ def train(name: str, eps: float, modulus: int, steps: int, seed: int) -> Run:
 
 
 def spikes(loss: Sequence[float]) -> list[int]:
-    """The steps from which the loss rose by SPIKE_FACTOR. It must fall as far from its peak before the next counts."""
+    """The steps from which the loss rose by SPIKE_FACTOR. Its aftershocks, for STEPS_OF_A_SPIKE, do not count."""
     starts: list[int] = []
-    lowest, peak = 0, None
+    lowest = 0
     for step, value in enumerate(loss):
-        if peak is not None:
-            peak = max(peak, value)
-            if value <= peak / SPIKE_FACTOR:
-                lowest, peak = step, None
-        elif value < loss[lowest]:
+        if value < loss[lowest] or (starts and step - starts[-1] < STEPS_OF_A_SPIKE):
             lowest = step
         elif value >= SPIKE_FACTOR * loss[lowest]:
             starts.append(lowest)
-            peak = value
+            lowest = step
     return starts
 
 

@@ -90,11 +90,28 @@ std::optional<Options> fitting(Kernel& kernel, const Batch& batch) {
   return convention_that_fits({kernel.signature(), batch, outcome.outputs}, 0);
 }
 
+/// In a wide row the two ways of smoothing are so alike that a fault can fit one by chance. Three classes part them.
+bool smooths_as_found(Kernel& kernel, const Options& called, const Options& found) {
+  const Signature& signature = kernel.signature();
+  if (signature.classes > 0 || found.text(Option::smoothing_over) == called.text(Option::smoothing_over)) return true;
+  Batch batch = signature.blank_batch(1, 3);
+  batch.options = called;
+  batch.options.weight.assign(called.weight.empty() ? 0 : 3, 1);
+  batch.logits = {2, 0, -1};
+  batch.targets = {called.ignores(0) ? 1 : 0};
+  const Outcome outcome = kernel.run(batch);
+  const std::vector<double> weight = batch.options.weight;
+  batch.options = found;
+  batch.options.weight = weight;
+  return outcome.ending != Ending::returned || row_passes(signature, batch, outcome.outputs, 0);
+}
+
 }  // namespace
 
 std::optional<Options> convention_followed(Kernel& kernel, const oracles::Trial& trial, std::size_t row) {
   std::optional<Options> found = convention_that_fits(trial, row);
   const Options& options = trial.batch.options;
+  if (found && !smooths_as_found(kernel, options, *found)) return std::nullopt;
   const bool can_ignore = options.has(Option::ignore_index) || trial.signature.varied.has(Option::ignore_index);
   if (!found || !can_ignore || !options.reduces() || trial.batch.is_ignored(row)) return found;
   // Only a call with an ignored row tells all the divisors apart.

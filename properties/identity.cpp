@@ -87,8 +87,8 @@ std::vector<Reading> readings_like(const Signature& signature) {
   return readings;
 }
 
-/// The declared op, with one more option at a value that is often used.
-std::vector<Reading> readings_with_an_option(const Signature& signature) {
+/// That reading, with one more option at a value that is often used.
+std::vector<Reading> readings_with_an_option(const Reading& plain) {
   const std::vector<std::pair<Option, std::vector<double>>> usual{
       {Option::label_smoothing, {0.01, 0.02, 0.05, 0.1, 0.15, 0.2}},
       {Option::temperature, {0.05, 0.07, 0.1, 0.5, 0.7, 1.5, 2, 3, 4, 5, 8, 10}},
@@ -97,10 +97,10 @@ std::vector<Reading> readings_with_an_option(const Signature& signature) {
       {Option::beta, {0.1, 0.2, 0.25, 0.3, 0.7, 0.75, 0.8, 0.9}}};
   std::vector<Reading> readings;
   for (const auto& [option, values] : usual) {
-    if (!info(option).applies(*signature.op) || signature.options.has(option)) continue;
+    if (!info(option).applies(*plain.op) || plain.options.has(option)) continue;
     for (const double value : values) {
-      readings.emplace_back(Reading{signature.op, signature.options}).options.set(option, value);
-      if (option != Option::temperature || !info(Option::temperature_squared).applies(*signature.op)) continue;
+      readings.emplace_back(plain).options.set(option, value);
+      if (option != Option::temperature || !info(Option::temperature_squared).applies(*plain.op)) continue;
       readings.emplace_back(Reading(readings.back())).options.set(Option::temperature_squared, 1);
     }
   }
@@ -134,10 +134,15 @@ std::optional<Mistake> mistaken_identity(Kernel& kernel) {
       return Mistake{mistake.got, mistake.exact, reading};
     }
   }
-  for (const Reading& reading : readings_with_an_option(signature)) {
-    if (share_beyond(matching, got, value_under(reading, batch)) > 0) continue;
-    mistake.reading = reading;
-    return mistake;
+  std::vector<Reading> reductions = readings_like(signature);
+  std::erase_if(reductions, [&](const Reading& reading) { return reading.op != signature.op || reading.exchanged; });
+  reductions.insert(reductions.begin(), {signature.op, signature.options});
+  for (const Reading& plain : reductions) {
+    for (const Reading& reading : readings_with_an_option(plain)) {
+      if (share_beyond(matching, got, value_under(reading, batch)) > 0) continue;
+      mistake.reading = reading;
+      return mistake;
+    }
   }
   return mistake.gross ? std::optional(mistake) : std::nullopt;
 }

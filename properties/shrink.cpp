@@ -112,6 +112,7 @@ class Shrinker {
     for (auto* logits : logit_arrays(flat)) std::ranges::fill(*logits, 0);
     std::ranges::fill(flat.targets, 0);
     if (!take(std::move(flat))) take(alike);
+    simplify_companions();
   }
 
   [[nodiscard]] bool is_labels(Array array) const {

@@ -54,6 +54,7 @@ std::string failure_message(const Result& result) {
     if (offers_command(result)) text += fmt::format("again: {}\n", command_for(result, *finding));
     text += "\n";
   }
+  if (!result.hint.empty()) text += fmt::format("hint: {}\n", result.hint);
   if (const std::string known = known_text(result); !known.empty()) text += "known: " + known;
   return text;
 }

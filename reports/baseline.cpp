@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "reports/json_codec.hpp"
 #include "reports/wording.hpp"
@@ -73,22 +74,42 @@ std::optional<std::string> Baseline::sole_implementation() const {
   return checks_.begin()->first.implementation;
 }
 
-void Baseline::record(const Key& key, const Result& result) {
-  Accepted& entry = checks_[key];
-  const auto is_replaced = [&](const auto& item) { return was_looked_for(item.first.first, result); };
-  std::erase_if(entry.faults.reaches, is_replaced);
-  std::erase_if(entry.witnesses, is_replaced);
-  for (const Finding& finding : result.findings) {
-    Reach& reach = entry.faults.reaches[{finding.kind, finding.output}];
-    widen(reach, finding.reach);
-    reach = essence_of(reach);
-    entry.witnesses.insert_or_assign({finding.kind, finding.output}, finding.witness);
+std::vector<std::string> Baseline::other_calls(const Key& key) const {
+  std::vector<std::string> calls;
+  if (checks_.contains(key)) return calls;
+  for (const auto& [other, accepted] : checks_) {
+    if (Key{other.implementation, other.op, other.dtype, key.call} == key) calls.push_back(other.call);
   }
-  if (was_looked_for(Kind::collapse, result)) {
-    entry.cliffs = cliffs_of(result.probes);
-    entry.noise_floor = result.probes.noise_floor;
+  return calls;
+}
+
+void Baseline::record(const std::vector<Result>& results) {
+  // Results may share a key, so all that is replaced goes before any is recorded.
+  for (const Result& result : results) {
+    Accepted& entry = checks_[key_of(result)];
+    const auto is_replaced = [&](const auto& item) { return was_looked_for(item.first.first, result); };
+    std::erase_if(entry.faults.reaches, is_replaced);
+    std::erase_if(entry.witnesses, is_replaced);
+    if (!was_looked_for(Kind::collapse, result)) continue;
+    entry.cliffs = {};
+    entry.noise_floor.reset();
   }
-  if (entry.faults.reaches.empty()) checks_.erase(key);
+  for (const Result& result : results) {
+    Accepted& entry = checks_[key_of(result)];
+    for (const Finding& finding : result.findings) {
+      Reach& reach = entry.faults.reaches[{finding.kind, finding.output}];
+      widen(reach, finding.reach);
+      reach = essence_of(reach);
+      entry.witnesses.insert_or_assign({finding.kind, finding.output}, finding.witness);
+    }
+    if (!was_looked_for(Kind::collapse, result)) continue;
+    for (const Output output : kOutputs) {
+      if (const auto cliff = cliffs_of(result.probes)[output])
+        entry.cliffs[output] = std::min(*cliff, entry.cliffs[output].value_or(kInfinity));
+    }
+    entry.noise_floor = std::max(entry.noise_floor, result.probes.noise_floor);
+  }
+  std::erase_if(checks_, [](const auto& check) { return check.second.faults.reaches.empty(); });
 }
 
 Baseline::Key key_of(const Result& result) {
@@ -102,7 +123,9 @@ Baseline::Key key_of(const Result& result) {
     if (result.flags[k] != "--isa" && result.flags[k] != "--framework")
       words.push_back(result.flags[k] + " " + result.flags[k + 1]);
   }
-  if (!result.plan.file.empty()) words.push_back("--inputs " + result.plan.file);
+  // Without its folder, which may be spelt in many ways, or be a temporary one.
+  if (!result.plan.file.empty())
+    words.push_back("--inputs " + std::filesystem::path(result.plan.file).filename().string());
   // As the file will hold them, so that a name that is not UTF-8 finds its entry again.
   return {as_utf8(result.implementation), std::string(signature.op->name), std::string(signature.format->name),
           as_utf8(fmt::format("{}", fmt::join(words, " ")))};

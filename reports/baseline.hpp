@@ -42,8 +42,11 @@ class Baseline {
   /// The one implementation that it records, if there is just one.
   [[nodiscard]] std::optional<std::string> sole_implementation() const;
 
-  /// Replaces what is recorded under the key, as far as the result has looked.
-  void record(const Key& key, const Result& result);
+  /// If the check is not recorded: the calls under which its implementation, op and format are.
+  [[nodiscard]] std::vector<std::string> other_calls(const Key& key) const;
+
+  /// Replaces what is recorded under their keys, as far as the results have looked.
+  void record(const std::vector<Result>& results);
 
  private:
   std::map<Key, Accepted> checks_;

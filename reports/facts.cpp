@@ -93,6 +93,7 @@ void state_coverage(Facts& facts, const Result& result) {
   if (!result.plan.effort.empty()) line += fmt::format(", effort {}, seed {}", result.plan.effort, result.plan.seed);
   if (!result.version.empty()) line += ", version " + result.version;
   if (result.device != "cpu") line += ", on " + result.device;
+  if (result.device == "cpu" && !result.processor.empty()) line += ", on " + result.processor;
   state(facts, "checked", line);
   if (!result.search) return;
   const Search& search = *result.search;

@@ -68,7 +68,9 @@ std::string remedies(const Result& result, double cliff) {
 
 std::string impact_text(const Result& result) {
   if (!result.impact || result.impact->rows == 0) return "";
-  return cliff_sentences(*result.impact) + margins_sentence(*result.impact);
+  return cliff_sentences(*result.impact) + margins_sentence(*result.impact) +
+         (result.plan.targets.empty() ? "With no targets given, the top class stood in. That overstates the margins.\n"
+                                      : "");
 }
 
 std::string equilibrium_text(const Result& result) {

@@ -106,6 +106,8 @@ const Json& read_list(const Json& json, const char* key) {
   return json.at(key);
 }
 
+namespace {
+
 Json options_json(const Options& options) {
   Json json = Json::object();
   for (const Option option : options.present().members()) {
@@ -132,6 +134,8 @@ Options read_options(const Json& json) {
   options.validate();
   return options;
 }
+
+}  // namespace
 
 Json batch_json(const Batch& batch) {
   Json json{{"op", batch.op->name},

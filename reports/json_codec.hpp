@@ -13,7 +13,6 @@ using Json = nlohmann::ordered_json;
 
 /// NaN and the infinities are strings.
 Json number_json(double x);
-Json options_json(const Options& options);
 Json batch_json(const Batch& batch);
 Json signature_json(const Signature& signature);
 
@@ -21,7 +20,6 @@ double read_number(const Json& json);
 std::string read_text(const Json& json, const char* key);
 std::uint64_t read_count(const Json& json, const char* key);
 const Json& read_list(const Json& json, const char* key);
-Options read_options(const Json& json);
 Batch read_batch(const Json& json);
 Signature read_signature(const Json& json);
 

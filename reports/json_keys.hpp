@@ -20,7 +20,7 @@ inline constexpr std::array kTextKeys{
     std::pair("version", &Result::version),         std::pair("unavailable", &Result::unavailable),
     std::pair("cut_short", &Result::cut_short),     std::pair("unsupported", &Result::unsupported),
     std::pair("replacement", &Result::replacement), std::pair("hint", &Result::hint),
-    std::pair("framework", &Result::framework),
+    std::pair("framework", &Result::framework),     std::pair("processor", &Result::processor),
 };
 
 }  // namespace ulpgate::reports

@@ -70,6 +70,7 @@ Plan read_plan(const Json& json) {
   plan.criteria.level = enum_named<Level>("level", read_text(json, "level"), kLevelNames);
   for (const Json& kind : read_list(json, "allow")) plan.criteria.allowed.add(kind_named(kind.get<std::string>()));
   plan.criteria.max_ulp = read_number(json.at("max_ulp"));
+  plan.targets = json.value("targets", "");
   plan.huge = json.value("huge", false);
   plan.adam_eps = json.value("adam_eps", 0.0);
   return plan;

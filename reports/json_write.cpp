@@ -71,15 +71,11 @@ void add_probes(const Probes& probes, Json& json) {
 Json plan_json(const Plan& plan) {
   Json allowed = Json::array();
   for (const Kind kind : plan.criteria.allowed.members()) allowed.push_back(info(kind).name);
-  return {{"command", plan.command},
-          {"effort", plan.effort},
-          {"file", plan.file},
-          {"seed", plan.seed},
-          {"huge", plan.huge},
-          {"adam_eps", plan.adam_eps},
-          {"level", kLevelNames.at(static_cast<std::size_t>(plan.criteria.level))},
-          {"allow", allowed},
-          {"max_ulp", number_json(plan.criteria.max_ulp)}};
+  return {{"command", plan.command},   {"effort", plan.effort},
+          {"file", plan.file},         {"targets", plan.targets},
+          {"seed", plan.seed},         {"huge", plan.huge},
+          {"adam_eps", plan.adam_eps}, {"level", kLevelNames.at(static_cast<std::size_t>(plan.criteria.level))},
+          {"allow", allowed},          {"max_ulp", number_json(plan.criteria.max_ulp)}};
 }
 
 Json result_json(const Result& result) {

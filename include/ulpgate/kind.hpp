@@ -48,7 +48,7 @@ inline constexpr std::array kKinds{
     KindInfo{"convention", Level::textbook, "it follows another convention than the one declared",
              "libraries differ here on purpose, so it is a fault only if it was not meant"},
     KindInfo{"option", Level::textbook, "wrong only with an option set",
-             "the option is left out of a term or of the gradient, or is applied in another order"},
+             "the option is left out of a term or of the gradient, is applied in another order, or overflows"},
     KindInfo{"batch", Level::textbook, "a row is wrong only beside other rows, or only on some repeats",
              "state carried from row to row, an assumed alignment, a narrow sum over rows, or a race"},
     KindInfo{"mask", Level::textbook, "a -inf class does not act like a deleted class",

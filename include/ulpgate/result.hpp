@@ -123,6 +123,7 @@ struct Plan {
   Criteria criteria;
   bool huge = false;
   double adam_eps = 0;  ///< 0 if none was given
+  std::string targets;  ///< the file that goes with `file`, if there is one
   bool operator==(const Plan&) const = default;
 };
 
@@ -151,6 +152,7 @@ struct Result {
   std::string framework;           ///< of a Python function
   std::string version;
   std::string device = "cpu";
+  std::string processor;  ///< the widest vectors of the machine, by which a library may have chosen its code
   std::optional<Signature> signature;  ///< absent if the implementation could not even say what it offers
   Plan plan;
   Shard shard;

@@ -59,6 +59,7 @@ function findingCard(result, finding) {
     finding.news && [make("h5", "What is new"), make("p.lines", finding.news)],
     make("h5", "An input that shows it"),
     make("pre", finding.witness),
+    /upstream/.test(finding.witness) && make("p.quiet", "Upstream is the gradient that the backward pass is given."),
     finding.origin && make("p.quiet", `Shrunk from ${finding.origin}`),
     finding.got && figuresTable(finding),
     finding.detail && make("pre", finding.detail),

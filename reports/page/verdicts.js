@@ -31,8 +31,13 @@ const verdictTag = (verdict) => make(`span.tag.${verdict}`, VERDICTS[verdict][0]
 
 function verdictLink(result) {
   const verdict = verdictOf(result);
+  const isLesser = (kind) => data.advice[kind].group !== verdict;
+  const lesser = kindsMarked(result, "").filter(isLesser);
   const notes = [
-    kindsMarked(result, "").join(", "),
+    kindsMarked(result, "")
+      .filter((kind) => !isLesser(kind))
+      .join(", "),
+    lesser.length && `also: ${lesser.join(", ")}`,
     ...["new", "known", "allowed"].map((mark) => {
       const kinds = kindsMarked(result, mark);
       return kinds.length && `${mark}: ${kinds.join(", ")}`;

@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kPreface = R"(
 $subject
+@processor It was seen on $processor. A library may run other code on another processor.
 @!watched @!gone $place is $got. The exact value is $brief_exact.
 @!watched @gone $place is $got, though its inputs hold a NaN.
 Fault ($kind): $meaning.
@@ -85,6 +86,7 @@ std::string preface(const Case& found, std::string_view mark, std::string_view c
   fields.merge(
       Fields{{"subject", fmt::format("{}{}: {} in {}, on {}", printable(result.implementation), version,
                                      witness.op->name, witness.format->name, printable(result.device))},
+             {"processor", printable(result.processor)},
              {"formula", std::string(witness.op->formula)},
              {"kind", std::string(kind.name)},
              {"level", std::string(kLevelNames.at(static_cast<std::size_t>(kind.level)))},

@@ -1,6 +1,7 @@
 // The command line, parsed and checked.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -78,6 +79,11 @@ struct Arguments {
   std::string witnesses;
 
   Cluster cluster;
+
+  [[nodiscard]] bool asks_for(const Op& op, const Format& format) const {
+    return (ops.empty() || std::ranges::count(ops, &op) != 0) &&
+           (formats.empty() || std::ranges::count(formats, &format) != 0);
+  }
 };
 
 /// Empty after --help or --version, which it answers itself. Throws InputError.

@@ -170,13 +170,8 @@ std::vector<Result> merged(Shards shards, const Arguments& a) {
 }  // namespace
 
 ExitStatus on_cluster(const Arguments& typed) {
-  const std::vector<Arguments> all = typed.implementations.empty() ? configured_checks(typed) : std::vector{typed};
+  const auto [all, names] = whole_run(typed);
   if (typed.command != "check") require_one_op_and_format(typed);
-  std::set<std::string> names;
-  for (const Arguments& arguments : all) {
-    const Publisher would_write(arguments);
-    names.insert(arguments.implementations.begin(), arguments.implementations.end());
-  }
   if (typed.command == "fuzz") prepare_campaign(typed);
   Publisher publisher(all.front());
   Gate gate(all.front(), names, publisher);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "src/cli/files.hpp"
+#include "src/cli/publisher.hpp"
 #include "src/cli/settings.hpp"
 
 namespace ulpgate::cli {
@@ -57,12 +58,23 @@ void keep_typed_paths(const Arguments& typed, Arguments& check) {
   for (const auto& [name, path] : typed.reports) keep(path, check.reports[name]);
 }
 
+/// What chooses generated inputs is for the other checks, if this one reads a file.
+void leave_out_generation(Settings& settings, std::vector<std::string>& flags) {
+  for (const std::string name : {"effort", "seed", "huge"}) {
+    settings.erase(name);
+    std::erase_if(flags, [&](const std::string& flag) { return flag.starts_with("--" + name + "="); });
+    const auto flag = std::ranges::find(flags, "--" + name);
+    if (flag != flags.end()) flags.erase(flag, flag + (name == "huge" ? 1 : 2));
+  }
+}
+
 /// Empty if the typed --op or --dtype leaves it out.
 std::optional<Arguments> under_typed_flags(ListedCheck listed, const Arguments& typed) {
+  std::vector<std::string> flags(typed.words.begin() + 2, typed.words.end());
+  if (listed.settings.contains("inputs") || !typed.inputs.empty()) leave_out_generation(listed.settings, flags);
   const Arguments own = parsed_or_blamed(listed.settings, {});
   Arguments chosen = own;
   if (!narrow(chosen.ops, typed.ops) || !narrow(chosen.formats, typed.formats)) return std::nullopt;
-  const std::vector<std::string> flags(typed.words.begin() + 2, typed.words.end());
   for (const std::string& flag : flags) {
     if (flag.starts_with("--") && !flag.starts_with("--set")) listed.settings.erase(flag.substr(2, flag.find('=') - 2));
   }
@@ -91,8 +103,6 @@ std::filesystem::path nearest_configuration() {
       "(docs/ci.md)");
 }
 
-}  // namespace
-
 std::vector<Arguments> configured_checks(const Arguments& typed) {
   const std::filesystem::path path =
       typed.configuration.empty() ? nearest_configuration().string() : typed.configuration;
@@ -113,6 +123,17 @@ std::vector<Arguments> configured_checks(const Arguments& typed) {
   }
   if (path.has_parent_path()) std::filesystem::current_path(path.parent_path());
   return checks;
+}
+
+}  // namespace
+
+WholeRun whole_run(const Arguments& typed) {
+  WholeRun run{typed.implementations.empty() ? configured_checks(typed) : std::vector{typed}};
+  for (const Arguments& arguments : run.checks) {
+    const Publisher would_write(arguments);  // refuses to replace any check's inputs
+    run.implementations.insert(arguments.implementations.begin(), arguments.implementations.end());
+  }
+  return run;
 }
 
 }  // namespace ulpgate::cli

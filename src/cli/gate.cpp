@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 
+#include <algorithm>
+
 #include "reports/wording.hpp"
 #include "src/cli/files.hpp"
 #include "src/runner/descriptor.hpp"
@@ -52,12 +54,36 @@ void Gate::judge(Result& result) {
   const std::optional<reports::Accepted> known = accepted(result);
   if (!known) return;
   known->compare(result);
-  if (!arguments_.updates_baseline) return;
+  if (!arguments_.updates_baseline) return note_other_calls(result);
+  note_new_bugs(result);
   for (Finding& finding : result.findings) {
     finding.standing = Standing::known;
     finding.news.clear();
   }
   to_record_.push_back(result);
+}
+
+void Gate::note_other_calls(const Result& result) const {
+  if (result.findings.empty()) return;
+  for (const std::string& call : baseline_.other_calls(reports::key_of(result))) {
+    publisher_.text(fmt::format("The baseline does not have the next check as it is declared now, only {}.\n\n",
+                                call.empty() ? "with nothing declared" : "with " + reports::printable(call)));
+  }
+}
+
+void Gate::note_new_bugs(const Result& result) const {
+  const auto is_new_bug = [](const Finding& finding) {
+    return finding.standing == Standing::fresh && info(finding.kind).level == Level::textbook;
+  };
+  if (std::ranges::none_of(result.findings, is_new_bug)) return;
+  // An undeclared option is wrong on every input, so the gate would accept nearly anything from then on.
+  if (!result.hint.empty()) {
+    throw InputError(fmt::format("nothing is recorded, since {} seems to have an option that is not declared.\n{}",
+                                 result.implementation, result.hint));
+  }
+  publisher_.text(
+      "The next check has bugs that are now accepted. Where one is gross, it can hide later faults.\n"
+      "If the code has an option built in, declare that with --set and record again.\n\n");
 }
 
 void Gate::finish() const {
@@ -68,7 +94,7 @@ void Gate::finish() const {
       runner::checked(open(path.parent_path().c_str(), O_RDONLY | O_CLOEXEC), "opening the baseline's folder"));
   flock(folder.get(), LOCK_EX);
   reports::Baseline baseline = stored();
-  for (const Result& result : to_record_) baseline.record(reports::key_of(result), result);
+  baseline.record(to_record_);
   write_file(path, baseline.text());
   publisher_.text(
       fmt::format("The baseline {} now records these findings.\n\n", reports::printable(arguments_.baseline)));

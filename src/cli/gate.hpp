@@ -16,7 +16,7 @@ class Gate {
   /// Empty without a baseline.
   [[nodiscard]] std::optional<reports::Accepted> accepted(const Result& subject) const;
 
-  /// Sets each finding's standing.
+  /// Sets each finding's standing. Throws InputError rather than record what an undeclared option causes.
   void judge(Result& result);
 
   /// Writes the baseline, if that was asked for.
@@ -24,6 +24,8 @@ class Gate {
 
  private:
   [[nodiscard]] reports::Baseline stored() const;
+  void note_other_calls(const Result& result) const;
+  void note_new_bugs(const Result& result) const;
 
   const Arguments& arguments_;
   const Publisher& publisher_;

@@ -7,7 +7,6 @@
 
 #include "properties/confirm.hpp"
 #include "properties/conventions.hpp"
-#include "properties/identity.hpp"
 #include "reports/wording.hpp"
 #include "src/cli/declaring.hpp"
 #include "src/runner/catalogue.hpp"
@@ -16,6 +15,11 @@
 
 namespace ulpgate::cli {
 namespace {
+
+std::string processor() {
+  if (__builtin_cpu_supports("avx512f")) return "x86-64 with AVX-512";
+  return __builtin_cpu_supports("avx2") ? "x86-64 with AVX2" : "x86-64 without AVX2";
+}
 
 Result blank_result(const runner::Implementation& implementation, const Arguments& arguments) {
   const runner::Offer& offer = implementation.offer();
@@ -31,6 +35,7 @@ Result blank_result(const runner::Implementation& implementation, const Argument
     if (!value.empty()) result.flags.insert(result.flags.end(), {flag, value});
   }
   result.plan = {.command = arguments.command, .criteria = arguments.criteria, .adam_eps = arguments.adam_eps};
+  if (!offer.on_gpu()) result.processor = processor();
   result.framework = offer.framework;
   result.shard = arguments.shard;
   result.in_process = opening.in_process;
@@ -63,57 +68,11 @@ std::string why_lacking(const runner::Implementation& implementation, const Sign
                      names.empty() ? "no option" : fmt::format("{}", fmt::join(names, ", ")));
 }
 
-template <class T>
-bool wanted(const std::vector<T>& asked, T item) {
-  return asked.empty() || std::ranges::count(asked, item) != 0;
-}
-
-std::string advice_on(const properties::Mistake& mistake, const Signature& declared, bool in_process) {
-  if (!mistake.reading) {
-    return "Nothing else known fits either. Its first argument must be raw logits, not labels or probabilities, with "
-           "the classes along the last axis, or as --axes says. A temperature, smoothing or weights must be declared "
-           "with --set.";
-  }
-  const auto& [op, options, exchanged, altered] = *mistake.reading;
-  OptionSet changed;
-  for (const Option option : options.present().members()) {
-    if (options.text(option) != declared.options.text(option)) changed.add(option);
-  }
-  std::vector<std::string> flags = reports::declarations(in_process, options, changed);
-  if (op != declared.op) flags.insert(flags.begin(), reports::option_text(in_process, "op", op->name));
-  std::string advice = fmt::format(
-      "It matches {}{}", options.reduces() ? fmt::format("the {} of ", options.text(Option::reduction)) : "", op->name);
-  changed.remove(Option::reduction);
-  if (!changed.empty()) advice += " with " + reports::describe(options, changed);
-  if (exchanged) advice += ", with the teacher as the first argument and the student as the second";
-  if (!altered.empty()) advice += fmt::format(", {}", altered);
-  if (!flags.empty()) advice += fmt::format(". Use {}", fmt::join(flags, in_process ? ", " : " "));
-  return advice + (exchanged || !altered.empty() ? ". Wrap it in a function that undoes this." : ".");
-}
-
 }  // namespace
 
 void require_one_op_and_format(const Arguments& arguments) {
   if (arguments.ops.size() != 1 || arguments.formats.size() != 1)
     throw InputError(arguments.command + " needs one --op and one --dtype");
-}
-
-void require_declared_op(runner::Implementation& implementation, std::span<Result> subjects) {
-  // The first is the widest that was asked for. What goes wrong only in a narrower one is a fault.
-  const auto first = std::ranges::find(subjects, "", &Result::unavailable);
-  if (!implementation.interpreted() || !implementation.is_users() || implementation.offer().untried ||
-      first == subjects.end() || !first->signature)
-    return;
-  const Signature& declared = *first->signature;
-  const auto mistake = properties::mistaken_identity(*implementation.kernel(declared));
-  if (!mistake) return;
-  if (!mistake->gross) {
-    for (Result& subject : subjects) subject.hint = advice_on(*mistake, declared, implementation.opening().in_process);
-    return;
-  }
-  throw InputError(fmt::format("{} does not compute {}: on ordinary logits it gives {:.4g} where {:.4g} is right.\n{}",
-                               implementation.name(), declared.op->name, mistake->got, mistake->exact,
-                               advice_on(*mistake, declared, implementation.opening().in_process)));
 }
 
 std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const Arguments& arguments) {
@@ -178,7 +137,7 @@ std::vector<Result> subjects_of(runner::Implementation& implementation, const Ar
     const auto is_unsuited = [&](const Signature& s) { return s.op == &op && !suits(s); };
     if (arguments.ops.empty() && any_suits && std::ranges::any_of(offered, is_unsuited)) continue;
     for (const Format* format : kFormats) {
-      if (!wanted(arguments.ops, &op) || !wanted(arguments.formats, format)) continue;
+      if (!arguments.asks_for(op, *format)) continue;
       // What was named but is missing is reported once, not for everything that it might be paired with.
       const bool named_op = !arguments.ops.empty();
       const bool named_format = !arguments.formats.empty();

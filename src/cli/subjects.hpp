@@ -15,10 +15,6 @@ void require_one_op_and_format(const Arguments& arguments);
 /// Loads all the named implementations, so that a mistake in the last is told before the first is checked.
 std::vector<std::unique_ptr<runner::Implementation>> load_implementations(const Arguments& arguments);
 
-/// Throws InputError, with the likely flag, if a user's Python function plainly computes another op or reduction.
-/// Gives the subjects a hint if it only seems to have an option that was not declared.
-void require_declared_op(runner::Implementation& implementation, std::span<Result> subjects);
-
 /// An empty result, that says what it is of, for each op and format that was asked for. One that the implementation
 /// does not have is unavailable. Throws InputError for an option that it cannot have.
 std::vector<Result> subjects_of(runner::Implementation& implementation, const Arguments& arguments);

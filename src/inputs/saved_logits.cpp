@@ -96,8 +96,9 @@ bool SavedLogits::fits(const Op& op) const {
 
 void SavedLogits::require_fit(const Op& op) const {
   if (fits(op) || !targets_) return;
-  throw InputError(fmt::format("{}: it holds {}, which {} does not take", targets_->name(),
-                               has_indices_ ? "class indices" : "a number for each class", op.name));
+  throw InputError(fmt::format("{}: it holds {}, which {} does not take{}", targets_->name(),
+                               has_indices_ ? "class indices" : "a number for each class", op.name,
+                               has_indices_ ? "" : ". FILE:NAME chooses one array or column of a file."));
 }
 
 std::vector<double> SavedLogits::read_indices(std::uint64_t first_row, std::size_t rows) const {

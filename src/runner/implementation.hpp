@@ -22,8 +22,6 @@ class Implementation {
   [[nodiscard]] bool is_users() const { return launch_.is_users; }
   [[nodiscard]] const Offer& offer() const { return offer_; }
 
-  [[nodiscard]] int most_workers() const;
-
   /// Each thread that calls it at once gets a worker of its own, up to the most.
   std::unique_ptr<Kernel> kernel(const Signature& signature);
 
@@ -33,6 +31,7 @@ class Implementation {
  private:
   class PooledKernel;
 
+  [[nodiscard]] int most_workers() const;
   std::unique_ptr<Worker> borrow();
   void give_back(std::unique_ptr<Worker> worker);
 

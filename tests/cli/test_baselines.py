@@ -172,3 +172,15 @@ def test_a_file_that_windows_has_saved_reads_the_same(recorded, stored):
 def test_bad_usage_is_named(flags, cause):
     ulpgate("check fixed", QUICK_FP32, flags).assert_refused(cause)
     assert not KNOWN.exists()
+
+
+def test_saved_logits_are_known_by_their_name_and_another_call_is_pointed_out():
+    for name in ("rows.csv", "other.csv"):
+        Path(name).write_text("17,0\n")
+    line = "check standard --op cross_entropy --dtype fp32 --inputs"
+    assert ulpgate(line, "rows.csv", RECORD).status == PASSED
+    assert ulpgate(line, Path("rows.csv").absolute(), GATE).status == PASSED
+    other = ulpgate(line, "other.csv", GATE)
+    assert other.status == FINDINGS
+    assert "only with --inputs rows.csv" in other.out
+    assert "With no targets given" in other.out

@@ -126,3 +126,19 @@ def test_a_mistake_in_a_later_check_stops_the_run_before_it_starts():
 def test_a_file_with_no_check_to_read_is_refused(content, cause):
     Path("ulpgate.toml").write_bytes(content)
     ulpgate("check").assert_refused("ulpgate.toml", cause)
+
+
+def test_effort_and_seed_pass_over_a_check_of_saved_logits():
+    Path("ulpgate.toml").write_text('effort = "deep"\n' + LISTED)
+    assert ulpgate("check --effort quick --seed=3").status == PASSED
+
+
+def test_checks_that_share_an_entry_of_the_baseline_are_both_recorded():
+    Path("right.csv").write_text("0\n0\n")
+    Path("wrong.csv").write_text("1\n0\n")
+    checks = "".join(f'[[check]]\nimplementation = "standard"\ntargets = "{x}.csv"\n' for x in ("right", "wrong"))
+    shared = 'baseline = "known.json"\ninputs = "rows.csv"\nop = "cross_entropy"\ndtype = "fp32"\n'
+    Path("ulpgate.toml").write_text(shared + checks)
+    assert ulpgate("check --update-baseline").status == PASSED
+    assert read_json("known.json")["checks"]
+    assert ulpgate("check").status == PASSED

@@ -55,6 +55,8 @@ SAME_LOGITS = {
     "R's write.table": ('"V1","V2","V3"\n' + each('"{m}",{}')).replace(",", " "),
     "with labels": "id,a,b,c,label\n" + each("x{n},{},{t}"),
     "a column of words": "a,b,c,note\n" + each("{},fine"),
+    "a step and a loss": "step,c0,c1,c2,label,loss\n" + each("100,{},{t},0.5"),
+    "pandas beside another column": "weight,0,1,2\n" + each("0.5,{}"),
     "sorted by name": "c10,c11,c9\n" + "".join(f"{b},{c},{a}\n" for a, b, c in LOGITS),
     "among other columns": "text,logit_0,logit_1,logit_2,loss\n" + each('"well, ""yes""",{},0.5'),
 }
@@ -102,6 +104,12 @@ def test_one_column_is_one_row():
     np.save("row.npy", LOGITS[0])
     np.savetxt("row.csv", LOGITS[0])
     assert as_read("row.csv") == as_read("row.npy")
+
+
+def test_an_unknown_column_beside_numbered_ones_is_not_taken_for_a_class(expected):
+    Path("table.csv").write_text("c0,c1,c2,confidence\n" + each("{},0.5"))
+    ulpgate("check fixed --inputs table.csv").assert_refused("'confidence'", "FILE:c")
+    assert as_read("table.csv:c", "targets.npy") == expected
 
 
 def test_columns_are_chosen_by_the_start_of_their_names(expected):

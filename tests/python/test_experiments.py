@@ -39,7 +39,8 @@ def test_the_other_losses_learn(example):
 
 
 def test_a_spike_is_a_hundredfold_rise_and_counts_once(example):
-    assert example("slingshot").spikes([1, 1e-3, 1e-6, 1e-5, 1e-3, 1, 0.5, 2, 1e-4, 1e-7, 1e-2, 1e-9, 1e-8]) == [2, 9]
+    shaken, calm = [1, 1e-6, 1e-5, 1, 1e-6, 1], [1e-3] * 600
+    assert example("slingshot").spikes([*shaken, *calm, 1e-7, 1e-2, *calm, 1e-2]) == [1, 606]
 
 
 def test_only_the_standard_student_leaves_its_teacher(example):

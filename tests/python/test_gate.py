@@ -77,3 +77,12 @@ def test_a_baseline_from_any_seed_and_instruction_set_holds_on_every_other():
         assert run(f"report {isa}-{seed}.json --update-baseline", flags).status == PASSED
         held = run("report", *(f"{i}-{s}.json" for i, s in runs), flags)
         assert held.status == PASSED, (isa, seed)
+
+
+def test_an_undeclared_option_is_not_recorded_as_a_bug(tmp_path):
+    def smoothed(logits, target):
+        return functional.cross_entropy(logits, target, label_smoothing=0.1)
+
+    with pytest.raises(ulpgate.UsageError, match="label_smoothing"):
+        ulpgate.check(smoothed, "cross_entropy", "fp32", inputs=[[9.0, 0]], baseline="known.json", update_baseline=True)
+    assert not (tmp_path / "known.json").exists()

@@ -110,6 +110,24 @@ def test_an_undeclared_option_is_named():
     assert 'options={"label_smoothing": 0.1}' in report.text
 
 
+def test_an_undeclared_temperature_is_named_together_with_the_reduction():
+    def hintons(student, teacher):
+        return 4 * functional.kl_div((student / 2).log_softmax(1), (teacher / 2).softmax(1), reduction="batchmean")
+
+    with pytest.raises(ulpgate.UsageError, match=r"batchmean of kl_divergence with temperature=2"):
+        quick(hintons, "kl_divergence")
+
+
+def test_wrong_smoothing_is_no_convention_where_a_wide_row_happens_to_fit_one():
+    def loss(logits, target, label_smoothing=0.0):
+        log_q = logits - logits.max(-1, keepdims=True)
+        log_q -= np.log(np.exp(log_q).sum(-1, keepdims=True))
+        plain = -log_q[np.arange(len(log_q)), target]
+        return plain - label_smoothing * log_q.mean(-1) if label_smoothing else plain
+
+    assert kinds(quick(loss, framework="numpy", vary=["label_smoothing"])) == {"option"}
+
+
 class ReusesWhatItSaved(torch.autograd.Function):
     @staticmethod
     def forward(ctx, logits):

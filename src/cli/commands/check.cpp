@@ -9,6 +9,7 @@
 #include "src/cli/commands.hpp"
 #include "src/cli/configuration.hpp"
 #include "src/cli/gate.hpp"
+#include "src/cli/mistaken_op.hpp"
 #include "src/cli/progress.hpp"
 #include "src/cli/subjects.hpp"
 #include "src/inputs/saved_logits.hpp"
@@ -68,6 +69,7 @@ class Checks {
  private:
   void note_plan(Plan& plan) const {
     plan.file = arguments_.inputs;
+    plan.targets = arguments_.targets;
     if (saved_) return;
     plan.effort = properties::kEffortNames.at(static_cast<std::size_t>(arguments_.effort));
     plan.seed = arguments_.seed.value_or(0);
@@ -119,12 +121,7 @@ class Checks {
 }  // namespace
 
 ExitStatus check(const Arguments& typed) {
-  const std::vector<Arguments> all = typed.implementations.empty() ? configured_checks(typed) : std::vector{typed};
-  std::set<std::string> names;
-  for (const Arguments& arguments : all) {
-    const Publisher would_write(arguments);  // refuses to replace any check's inputs
-    names.insert(arguments.implementations.begin(), arguments.implementations.end());
-  }
+  const auto [all, names] = whole_run(typed);
   Publisher publisher(all.front());
   Gate gate(all.front(), names, publisher);
   std::list<Checks> checks(all.begin(), all.end());

@@ -9,6 +9,7 @@
 #include "src/cli/campaign.hpp"
 #include "src/cli/commands.hpp"
 #include "src/cli/files.hpp"
+#include "src/cli/mistaken_op.hpp"
 #include "src/cli/progress.hpp"
 #include "src/cli/subjects.hpp"
 #include "src/runner/catalogue.hpp"

@@ -24,14 +24,11 @@ std::vector<std::string> files_in(const std::string& path) {
 }
 
 std::vector<reports::Witness> read_witnesses(const Arguments& arguments) {
-  const auto wanted = [](const auto& asked, auto item) {
-    return asked.empty() || std::ranges::count(asked, item) != 0;
-  };
   std::vector<reports::Witness> witnesses;
   for (const std::string& path : arguments.files) {
     for (const std::string& file : files_in(path)) {
       for (reports::Witness& witness : parse_file(file, reports::parse_witnesses)) {
-        if (!wanted(arguments.ops, witness.batch.op) || !wanted(arguments.formats, witness.batch.format)) continue;
+        if (!arguments.asks_for(*witness.batch.op, *witness.batch.format)) continue;
         witness.label = fmt::format("{}: {}, on {}", file, witness.label, reports::describe(witness.batch));
         witnesses.push_back(std::move(witness));
       }

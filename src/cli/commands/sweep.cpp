@@ -6,6 +6,7 @@
 #include "reports/wording.hpp"
 #include "src/cli/commands.hpp"
 #include "src/cli/files.hpp"
+#include "src/cli/mistaken_op.hpp"
 #include "src/cli/progress.hpp"
 #include "src/cli/subjects.hpp"
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
 #include "src/inputs/csv/fields.hpp"
 #include "ulpgate/error.hpp"
@@ -41,9 +42,19 @@ std::vector<std::string> names_in(const Line& above, const Line& first, bool spa
   return names;
 }
 
-bool names_rows(const std::string& name) {
-  constexpr std::array<std::string_view, 5> kNames{"", "index", "idx", "id", "row"};
-  return std::ranges::count(kNames, lower_case(name)) != 0 || name.starts_with("Unnamed: ");
+/// Whether a column of this name says which row it is, or what came of it, and so is no class.
+bool describes_rows(const std::string& name) {
+  constexpr std::array<std::string_view, 15> kNames{"",      "index", "idx",   "id",         "row",
+                                                    "step",  "epoch", "batch", "sample",     "position",
+                                                    "token", "loss",  "pred",  "prediction", "y_pred"};
+  const std::string lower = lower_case(name);
+  return std::ranges::count(kNames, lower) != 0 || lower.ends_with("_id") || name.starts_with("Unnamed: ");
+}
+
+/// "c" of "c12". Empty if the name does not end in a number.
+std::optional<std::string> stem_of(const std::string& name) {
+  const std::size_t length = name.find_last_not_of("0123456789") + 1;
+  return length < name.size() ? std::optional(name.substr(0, length)) : std::nullopt;
 }
 
 std::vector<std::size_t> choose_columns(const std::vector<std::string>& names, const Request& request) {
@@ -56,6 +67,7 @@ std::vector<std::size_t> choose_columns(const std::vector<std::string>& names, c
   };
   if (request.member) {
     if (any([&](const auto& name) { return name == *request.member; }) ||
+        any([&](const auto& name) { return stem_of(name) == request.member; }) ||
         any([&](const auto& name) { return name.starts_with(*request.member); }))
       return chosen;
     throw InputError("no column's name starts so. They are " + name_list(names));
@@ -67,20 +79,33 @@ std::vector<std::size_t> choose_columns(const std::vector<std::string>& names, c
   }
   const auto is_logit = [](const std::string& name) { return lower_case(name).starts_with("logit"); };
   const bool marked = std::ranges::count_if(names, is_logit) > 1;
-  if (any([&](const auto& name) { return marked ? is_logit(name) : !names_rows(name) && !is_target(name); }))
+  if (any([&](const auto& name) { return marked ? is_logit(name) : !describes_rows(name) && !is_target(name); }))
     return chosen;
   throw InputError("no column holds what is asked for. They are " + name_list(names));
 }
 
+/// Beside c0, c1 and c2, a column of another name is likely no class. pandas' bare numbers leave no doubt of that.
+void keep_to_numbered(std::vector<std::size_t>& columns, const std::vector<std::string>& names) {
+  std::map<std::string, std::size_t> counts;
+  for (const std::size_t column : columns) {
+    if (const auto stem = stem_of(names[column])) ++counts[*stem];
+  }
+  const auto most = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
+  if (most == counts.end() || most->second < 2 || 2 * most->second < columns.size()) return;
+  const auto is_odd = [&](std::size_t column) { return stem_of(names[column]) != most->first; };
+  if (const auto odd = std::ranges::find_if(columns, is_odd); odd != columns.end() && !most->first.empty()) {
+    throw InputError(
+        fmt::format("is the column {} a class? If not, choose the numbered ones with FILE:{}. If so, "
+                    "number it like them.",
+                    name_list({names[*odd]}), most->first));
+  }
+  std::erase_if(columns, is_odd);
+}
+
 /// Names such as logit_10 give the class, wherever sorting by name has put the column.
 void order_by_number(std::vector<std::size_t>& columns, const std::vector<std::string>& names) {
-  const std::string& first = names[columns.front()];
-  const std::string stem = first.substr(0, first.find_last_not_of("0123456789") + 1);
-  const auto is_numbered = [&](std::size_t column) {
-    const std::string& name = names[column];
-    return name.starts_with(stem) && name.find_first_not_of("0123456789", stem.size()) == std::string::npos;
-  };
-  if (!std::ranges::all_of(columns, is_numbered)) return;
+  const std::optional<std::string> stem = stem_of(names[columns.front()]);
+  if (!stem || !std::ranges::all_of(columns, [&](std::size_t k) { return stem_of(names[k]) == stem; })) return;
   std::ranges::stable_sort(columns, {},
                            [&](std::size_t k) { return std::pair(names[k].size(), std::string_view(names[k])); });
 }
@@ -114,6 +139,7 @@ Columns::Columns(Lines& lines, const Request& request) {
   if (named) {
     wanted = choose_columns(names, request);
     leave_out_words();
+    if (!request.member) keep_to_numbered(wanted, names);
   }
   least_width_ = wanted.back() + 1;
   if (named) order_by_number(wanted, names);
