@@ -97,9 +97,10 @@ def _submit(client: Client, task: Task, command: Command, flags: list[str]) -> "
     cloudpickle.register_pickle_by_value(shard)
     packed = cloudpickle.dumps((shard.run_shard, task, command.corpus.name if command.corpus else ""))
 
-    def run(flag: str) -> object:
+    def run(flag: str) -> "Outcome":
         function, shared, leaf = cloudpickle.loads(packed)
-        return function(shared, flag, leaf)
+        outcome: Outcome = function(shared, flag, leaf)
+        return outcome
 
     batch = uuid.uuid4().hex
     keys = [f"ulpgate-{batch}-{number}" for number in range(len(flags))]

@@ -97,7 +97,8 @@ class Distillation(Loss):
 
     @cached_property
     def growth(self) -> Array:
-        return small_expm1(self.delta)
+        growth: Array = small_expm1(self.delta)
+        return growth
 
     @cached_property
     def moved(self) -> Array:

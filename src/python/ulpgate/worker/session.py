@@ -25,7 +25,7 @@ class Session:
     def untried_offer(self) -> Message:
         """What stands if the trial hangs or kills the interpreter, so that the check can find that crash."""
         subject = self._subject
-        details = {} if subject.framework.differentiates else {"gradient_dtype": None}
+        details: Message = {} if subject.framework.differentiates else {"gradient_dtype": None}
         return {
             "version": subject.version,
             "device": subject.framework.device,

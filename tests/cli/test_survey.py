@@ -1,0 +1,58 @@
+"""The vendor survey, on two libraries that are quick to check."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import reproduce
+from program import ROOT, offered, read_json
+from survey import bugs
+
+
+def survey(*words):
+    line = [sys.executable, "-m", "survey", *words, "--folder", "survey", "--page", "page.md"]
+    return subprocess.run(line, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(autouse=True)
+def _search_path(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}/bench:{ROOT}/tests/support")
+
+
+@pytest.mark.full
+def test_each_bug_of_the_page_has_a_reproducer_that_shows_it():
+    offered("ggml"), offered("xnnpack")
+    done = survey("ggml", "xnnpack")
+    assert done.returncode == 0, done.stderr
+    page = Path("page.md").read_text()
+    assert "In 2 libraries" in page
+    assert Path("survey/report.html").exists()
+    found = bugs.sort_out(read_json("survey/results/ggml.json")["results"])
+    assert {folder.name for folder in Path("survey/bugs").iterdir()} >= {bug.name for bug in found}
+    for bug in found:
+        assert f"| {bug.name} |" in page
+        (program,) = Path("survey/bugs", bug.name).absolute().iterdir()
+        assert reproduce.run(program, implementation="ggml").is_wrong
+
+
+def test_only_a_librarys_finding_at_textbook_is_a_bug_and_none_is_dropped():
+    def result(name, *findings):
+        found = [{"kind": k, "level": level, "output": "value", "witness": {"classes": 2}} for k, level in findings]
+        return {"implementation": name, "op": "cross_entropy", "dtype": "fp32", "findings": found}
+
+    results = [
+        result("ggml", ("mask", "textbook"), ("collapse", "strict"), ("crash", "textbook")),
+        result("paper", ("mask", "textbook")),
+    ]
+    assert [(bug.name, bool(bug.cause)) for bug in bugs.sort_out(results)] == [
+        ("ggml-zero-label", True),
+        ("ggml-cross_entropy-crash", False),
+    ]
+
+
+def test_an_unknown_name_is_refused():
+    done = survey("nonesuch")
+    assert done.returncode == 2
+    assert "no nonesuch" in done.stderr
+    assert not Path("page.md").exists()
