@@ -22,7 +22,9 @@ def _run_all(names: list[str], folder: Path) -> None:
 
     # A Python library keeps one core busy at most.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(run, names))
+        runs = [pool.submit(run, name) for name in names]
+    for each in runs:  # only now, so that one failure does not cost the others' results
+        each.result()
 
 
 def main() -> None:

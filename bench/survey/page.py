@@ -157,6 +157,7 @@ def text(results: list[dict], found: list[Bug], listing: dict[str, dict]) -> str
     template = Path(__file__).with_suffix(".md").read_text().removesuffix("\n")
     return template.format(
         seconds=FUZZ_SECONDS,
+        processor=" and ".join(dict.fromkeys(result["processor"] for result in results)),
         coverage=_coverage(results),
         unavailable=absent and f"Not run: {absent}.\n",
         tally=_tally(bugs, results),

@@ -43,10 +43,13 @@ def test_a_campaigns_findings_are_real(vendor, subject):
     ],
 )
 def test_a_stored_witness_fails_for_as_long_as_the_library_does(path):
-    offered(path.stem)
+    formats = offered(path.stem)["ops"]
     stored = [found for result in read_json(path)["results"] for found in result["findings"]]
     replays = ulpgate("replay", path.stem, path, "--json -").results
     for replay, found in zip(replays, stored, strict=True):
+        if found["witness"]["dtype"] not in formats.get(found["witness"]["op"], []):
+            assert replay["status"] == "unavailable"  # as oneDNN's bf16 is without AVX-512
+            continue
         reproduce.assert_no_finding_is_false(replay)
         # A stored number that the library still gives is still wrong.
         if found["output"] not in {again["output"] for again in replay["findings"]}:
