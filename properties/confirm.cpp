@@ -38,7 +38,7 @@ Finding confirm(const Examiner& examiner, const Evidence& evidence, std::uint64_
 Explanation explain(Kernel& kernel, const Batch& batch, const Criteria& criteria, int repeats) {
   const Examiner examiner(kernel, criteria, true);
   Examination examination;
-  examiner.examine(batch, {.repeats = repeats, .bars = {}}, examination);
+  examiner.examine(batch, {.repeats = repeats, .bars = {}, .only_call = true}, examination);
   const Outcome& outcome = examination.outcome;
   Explanation explanation{.batch = batch};
   Result& result = explanation.result;

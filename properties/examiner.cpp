@@ -172,11 +172,11 @@ void Examiner::place(const Batch& batch, Examination& examination, Failure& fail
   failure.known = known_ != nullptr && known_->news(failure.kind, failure.output, failure.reach).empty();
 }
 
-bool Examiner::diagnose(const Batch& batch, Examination& examination, Failure& failure) const {
+bool Examiner::diagnose(const Batch& batch, const Request& request, Examination& examination, Failure& failure) const {
   std::uint64_t& mpfr_logits = examination.mpfr_logits;
   const bool textbook = info(failure.kind).level == Level::textbook;
   if (textbook && blame_call(batch, examination.outcome.outputs, failure, mpfr_logits)) return true;
-  if (batch.layout.tiles > 1) return false;  // calls of the usual size will name it
+  if (batch.layout.tiles > 1) return request.only_call;  // or else calls of the usual size will name it
   if (failure.output == kValue && batch.has_total()) {
     // A total does not say which row is wrong. If one is wrong at strict, calls of one row will name it.
     const auto row = row_that_fails_alone(batch, textbook ? kOverTextbook : kOverStrict, mpfr_logits);
@@ -264,7 +264,7 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
     if (!examination.repeatable && info(failure.kind).level == Level::textbook) {
       failure.kind = Kind::batch;
       failure.detail = "the same call passed just before";
-    } else if (!diagnose(batch, examination, failure)) {
+    } else if (!diagnose(batch, request, examination, failure)) {
       continue;
     }
     place(batch, examination, failure);

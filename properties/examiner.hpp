@@ -33,6 +33,7 @@ class Examiner {
     oracles::Bars bars = oracles::kNoMaxima;
     Kernel::Patience patience = Kernel::Patience::full;
     const Failure* like = nullptr;  ///< spares the experiments on failures of another output or level
+    bool only_call = false;         ///< no other will follow that could name a failure better
   };
 
   /// Reuses the memory of `examination`. Of repeats that differ, it keeps the first that fails textbook.
@@ -58,7 +59,7 @@ class Examiner {
   /// Names a textbook failure for the layout, a convention or an option, if that is its cause.
   bool blame_call(const Batch& batch, const Outputs& outputs, Failure& failure, std::uint64_t& mpfr_logits) const;
   /// Settles the kind of a symptom. Returns false if it is no failure of its own.
-  bool diagnose(const Batch& batch, Examination& examination, Failure& failure) const;
+  bool diagnose(const Batch& batch, const Request& request, Examination& examination, Failure& failure) const;
   /// Gives a failure of a settled kind its region, and tells whether the baseline knows it.
   void place(const Batch& batch, Examination& examination, Failure& failure) const;
   [[nodiscard]] std::optional<std::size_t> row_that_fails_alone(const Batch& batch, Gauge gauge,

@@ -126,7 +126,7 @@ def test_a_witness_of_too_many_different_numbers_has_none():
 
 def test_names_stay_text():
     odd = "a\"b'\n#error */ ??/\n\\\nü $x @y %s\\"
-    library = Path(os.fsdecode(odd.encode() + b"\xff.so"))
+    library = Path(os.fsdecode(odd.encode().replace(b"/", b"") + b"\xff.so"))
     shutil.copy(BUILD / "lib" / "ulpgate" / "standard.so", library)
     ulpgate("check", library, "--op logsumexp --dtype fp32 --effort quick --max-ulp 0.01 --reproducers programs")
     program = min(Path("programs").iterdir()).rename("programs/reproducer.c").absolute()
