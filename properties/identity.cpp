@@ -101,7 +101,8 @@ std::vector<Reading> readings_with_an_option(const Reading& plain) {
     for (const double value : values) {
       readings.emplace_back(plain).options.set(option, value);
       if (option != Option::temperature || !info(Option::temperature_squared).applies(*plain.op)) continue;
-      readings.emplace_back(Reading(readings.back())).options.set(Option::temperature_squared, 1);
+      readings.push_back(readings.back());
+      readings.back().options.set(Option::temperature_squared, 1);
     }
   }
   return readings;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "ulpgate/batch.hpp"
 
@@ -29,7 +30,7 @@ class Kernel {
   /// How long to wait for a call. Shrinking a hang cannot afford the full time-out for every step.
   enum class Patience : std::uint8_t { full, brief };
 
-  explicit Kernel(const Signature& signature) : signature_(signature) {}
+  explicit Kernel(Signature signature) : signature_(std::move(signature)) {}
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;

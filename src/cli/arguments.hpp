@@ -32,6 +32,7 @@ struct Cluster {
   std::multimap<std::string, std::string> flags;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a run has a few, and their order is for the reader
 struct Arguments {
   std::vector<std::string> words;  ///< as typed, from the program's name on
   std::string command;

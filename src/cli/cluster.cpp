@@ -90,10 +90,11 @@ Words driver_for(const std::vector<Arguments>& all, std::size_t names_in_run) {
   // An interpreter, -c, its code and the package's folder, as for a Python function.
   Words words = runner::locate("ulpgate.cluster:main", {}).command;
   words.at(2) = "import sys; sys.path[0] = sys.argv.pop(1); from ulpgate.cluster import main; main()";
-  words.insert(words.end(),
-               {"scheduler=" + a.cluster.scheduler, "program=" + runner::program().string(), "version=" ULPGATE_VERSION,
-                fmt::format("workers={}", a.fuzzing.jobs.value_or(a.threads)),
-                fmt::format("shards={}", a.cluster.shards), fmt::format("part={}/{}", a.shard.index, a.shard.count)});
+  words.insert(
+      words.end(),
+      {"scheduler=" + a.cluster.scheduler, "program=" + runner::program().string(),
+       fmt::format("version={}", ULPGATE_VERSION), fmt::format("workers={}", a.fuzzing.jobs.value_or(a.threads)),
+       fmt::format("shards={}", a.cluster.shards), fmt::format("part={}/{}", a.shard.index, a.shard.count)});
   for (const Arguments& one : all) describe(one, names_in_run, words);
   return words;
 }

@@ -28,7 +28,7 @@ NumberType safetensors_type(const std::string& name) {
 
 Extents counts(const nlohmann::json& list) {
   const auto is_count = [](const nlohmann::json& item) { return item.is_number_unsigned(); };
-  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_count)) throw InputError("its header is damaged");
+  if (!list.is_array() || !std::ranges::all_of(list, is_count)) throw InputError("its header is damaged");
   return list.get<Extents>();
 }
 

@@ -44,9 +44,8 @@ void put_classes_last(Stored& logits, const Stored& targets) {
 
 }  // namespace
 
-SavedLogits::SavedLogits(const std::string& logits, const std::string& targets, const Options& options,
-                         std::size_t classes)
-    : options_(options) {
+SavedLogits::SavedLogits(const std::string& logits, const std::string& targets, Options options, std::size_t classes)
+    : options_(std::move(options)) {
   Stored stored = open_array(logits, Role::logits);
   if (stored.shape.empty()) throw InputError(stored.name + ": it holds one number, not rows of logits");
   std::optional<Stored> second;

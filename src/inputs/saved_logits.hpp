@@ -15,8 +15,7 @@ class SavedLogits : public properties::Source {
  public:
   /// Both are FILE or FILE:NAME. `targets` is empty, or holds class indices, or labels or teacher logits in
   /// the shape of the logits. `classes` is the width that they must have, or 0. Throws InputError.
-  SavedLogits(const std::string& logits, const std::string& targets, const Options& options = {},
-              std::size_t classes = 0);
+  SavedLogits(const std::string& logits, const std::string& targets, Options options = {}, std::size_t classes = 0);
 
   /// For a total over all rows. Throws InputError if there are too many.
   void take_as_one_batch();

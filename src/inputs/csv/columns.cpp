@@ -29,8 +29,8 @@ Content content_of(const Line& line) {
 
 /// Empty if the line above the numbers is only a title or a comment.
 std::vector<std::string> names_in(const Line& above, const Line& first, bool spaced) {
-  std::vector<std::string> names;
-  for (std::size_t column = 0; column < above.size(); ++column) names.emplace_back(above[column]);
+  std::vector<std::string> names(above.size());
+  for (std::size_t column = 0; column < above.size(); ++column) names[column] = above[column];
   if (is_comment(above)) {
     names[0].erase(0, names[0].find_first_not_of("# "));
     if (names[0].empty() && spaced) names.erase(names.begin());
