@@ -11,7 +11,7 @@ struct Editing {
   properties::Random& random;
   const ShapeLimits& limits;
   Batch& batch;
-  std::size_t row;  ///< the one to change, for an edit that keeps the shape
+  std::size_t row = 0;  ///< the one to change, for an edit that keeps the shape
   bool keeps_width = false;
 
   /// A class of this row of numbers. Each run of equal ones is as likely as any other, so that the few live classes

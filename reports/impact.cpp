@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numbers>
 #include <utility>
 
 namespace ulpgate::reports {
@@ -54,10 +55,10 @@ std::string remedies(const Result& result, double cliff) {
   const std::string mend = result.replacement.empty() ? "mend the loss (docs/findings.md#collapse)"
                                                       : fmt::format("call {}", result.replacement);
   // An epsilon of 1e-4 or more is as large as ordinary gradients, and makes it another optimiser.
-  const double digits = std::ceil(cliff / std::log(10.0)) - 1;
+  const double digits = std::ceil(cliff / std::numbers::ln10) - 1;
   if (digits >= 5) {
     return fmt::format("To avoid it, {}, or raise eps to 1e-{} (margin {:.1f}).\n", mend, digits,
-                       digits * std::log(10.0));
+                       digits * std::numbers::ln10);
   }
   const bool narrow = result.signature && !result.signature->format->holds_all_of(kFp32);
   return fmt::format("To avoid it, {}. No usual eps stays short of this cliff.\n{}", mend,

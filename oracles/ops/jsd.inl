@@ -3,11 +3,11 @@
 
 /// One class. Each `allowance` is left 0.
 struct Mixture {
-  Expected student;    ///< log(q / m)
-  Expected teacher;    ///< log(p / m)
-  Real student_share;  ///< (1 - b) q / m
-  Real teacher_share;
-  Real l;  ///< -log m
+  Expected student;          ///< log(q / m)
+  Expected teacher;          ///< log(p / m)
+  Real student_share = 0.0;  ///< (1 - b) q / m
+  Real teacher_share = 0.0;
+  Real l = 0.0;  ///< -log m
 };
 
 /// With A the larger of q and p, B = A exp(-d) the other, and c the weight of B, m = A (1 - c + c exp(-d)). So

@@ -12,7 +12,7 @@ class Chain {
   }
 
   Expected operator()(const Index& k, const Expected& x) {
-    const Expected product{x.value * upstream_, x.scale * upstream_size, x.allowance * upstream_size};
+    Expected product{x.value * upstream_, x.scale * upstream_size, x.allowance * upstream_size};
     if (adjusts_) [[unlikely]]
       return adjusted(k, product);
     return product;

@@ -3,7 +3,8 @@ target_link_libraries(bound-fuzzer PRIVATE fuzz reports ${LIBFUZZER_LIBRARY})
 
 # It names its sources, so that the sanitizers' build need not compile the oracles. test_self_fuzz.py builds it.
 add_executable(parser-fuzzer EXCLUDE_FROM_ALL parsers.cpp)
-target_include_directories(parser-fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(parser-fuzzer PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/properties
+                                                 ${PROJECT_BINARY_DIR}/reports)
 target_link_libraries(parser-fuzzer PRIVATE headers fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 TBB::tbb
                                             PkgConfig::LIBZIP ${LIBCSV_LIBRARY})
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
