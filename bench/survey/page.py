@@ -103,7 +103,7 @@ def _coverage(results: list[dict]) -> str:
         checks = [result for result in own if "search" not in result]
         failing = sum(any(found["level"] == "textbook" for found in result["findings"]) for result in checks)
         calls = sum(result["search"]["calls"] for result in own if "search" in result)
-        version = f"{LIBRARIES[name]} {own[0].get('version', '')}" if name in LIBRARIES else "ours"
+        version = f"{LIBRARIES[name]} {own[0].get('version', '')}".strip() if name in LIBRARIES else "ours"
         logits = _number(sum(result["logits_checked"] for result in checks), 2)
         return [f"`{name}`", version, own[0]["device"], str(len(checks)), str(failing), logits, f"{calls:,}"]
 

@@ -35,6 +35,20 @@ $settings
 @framework=tensorflow import tensorflow as tf
 @framework=torch import torch
 $imports
+@interpreter {
+import numpy
+from triton.language.extra import libdevice
+
+
+def by_numpy(x, function=None):
+    """Stands in for libdevice, which Triton's interpreter lacks."""
+    return type(x)(type(x.handle)(function(x.handle.data), x.handle.dtype), x.type)
+
+
+for name in ("exp", "exp2", "expm1", "log", "log1p", "log2", "tanh"):
+    stub = getattr(libdevice, name)
+    stub.__code__, stub.__defaults__ = by_numpy.__code__, (getattr(numpy, name),)
+@}
 
 @framework=jax @dtype=fp64 jax.config.update("jax_enable_x64", True)
 @file {

@@ -6,9 +6,10 @@ import runpy
 
 import numpy as np
 import pytest
+import reproduce
 import stock
 import torch
-from program import FULL, OPS, ROOT
+from program import FULL, OPS, ROOT, explain, offered
 from torch.nn import functional
 
 import ulpgate
@@ -168,4 +169,14 @@ def test_the_example_checks_the_causal_loss_of_transformers():
     loss = runpy.run_path(ROOT / "examples" / "causal_lm_loss.py")["loss"]
     report = quick(loss, axes="batch,time,classes")
     assert report
-    assert report.results[0].json["options"] == {"ignore_index": -100, "reduction": "mean"}
+    assert (report.results[0].json["varied"], report.results[0].json["reduction"]) == (["ignore_index"], "mean")
+
+
+def test_the_example_of_ligers_loss_runs_its_soft_cap_under_the_interpreter(monkeypatch):
+    offered("liger")
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    options = "--set label_smoothing=0.1 --set softcap=30 --set z_loss=1e-4 --set ignore_index=-100"
+    call = "--op cross_entropy --dtype fp32 --logits=25,3,-40 --target 1"
+    result = explain(ROOT / "examples" / "liger_loss.py:loss", call, options, "--max-ulp 0.001").json
+    assert {found["kind"] for found in result["findings"]} == {"max-ulp"}
+    assert reproduce.run(reproduce.program_for(result, result["findings"][0])).got == result["findings"][0]["got"]

@@ -10,7 +10,7 @@ import torch
 
 from ..errors import UnavailableError
 from ..tensor import LONG_NAMES, Tensor, format_named
-from . import Call, Framework, one_tensor
+from . import Call, Framework, libdevice, one_tensor
 
 # Past its limit of recompilations torch.compile quietly runs the function eagerly, which is other code.
 _COMPILATION_LIMITS = ("recompile_limit", "accumulated_recompile_limit", "cache_size_limit")
@@ -43,6 +43,7 @@ class Adapter(Framework):
         self._interprets = "triton" in sys.modules and os.environ.get("TRITON_INTERPRET") == "1"
         if self._interprets:
             self.device, self.most_rows = "cpu (Triton's interpreter)", 7
+            libdevice.supply()
 
     def require_format(self, format: str) -> None:
         if self._interprets and format == "bf16":
