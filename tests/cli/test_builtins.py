@@ -25,9 +25,10 @@ SEEDS = range(20 if FULL else 1)
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize(("name", "level"), [("fixed", "strict"), ("standard", "textbook")])
-def test_passes_in_every_format(name, level, op, seed):
-    run = check(name, "--op", op, "--level", level, "--seed", seed)
-    assert [(r["dtype"], r["status"], r["findings"]) for r in run.results] == [(dtype, "pass", []) for dtype in DTYPES]
+def test_passes_its_level(name, level, op, seed):
+    dtypes = DTYPES if FULL else DTYPES[OPS.index(op) % 2 :: 2]
+    run = check(name, "--op", op, "--level", level, "--seed", seed, "--dtype", ",".join(dtypes))
+    assert [(r["dtype"], r["status"], r["findings"]) for r in run.results] == [(dtype, "pass", []) for dtype in dtypes]
     assert all(result["logits_checked"] > 1e7 for result in run.results)
     assert run.status == PASSED
 

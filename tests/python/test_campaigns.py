@@ -38,7 +38,7 @@ def test_a_campaigns_findings_are_real(vendor, subject):
 @pytest.mark.parametrize(
     "path",
     [
-        pytest.param(path, id=path.stem, marks=() if path.stem in ("ggml", "liger", "onednn3") else pytest.mark.full)
+        pytest.param(path, id=path.stem, marks=() if path.stem in ("ggml", "onednn3") else pytest.mark.full)
         for path in sorted(WITNESSES.glob("*.json"))
     ],
 )

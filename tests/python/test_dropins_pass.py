@@ -64,7 +64,7 @@ def compiled(op, **options):
     return torch.compile(lambda *tensors: function(*tensors), fullgraph=True, dynamic=True)
 
 
-@pytest.mark.parametrize(("op", "dtype"), pairs(("cross_entropy", "bf16")))
+@pytest.mark.parametrize(("op", "dtype"), pairs())
 def test_torch_compiled(op, dtype):
     passed(compiled(op), op, dtype)
 

@@ -79,7 +79,7 @@ def drawn_options(op, seed):
 
 @pytest.mark.parametrize(
     ("op", "seed"),
-    [(op, seed) for seed in range(20) for op in ("cross_entropy", OPS[seed % len(OPS)]) if FULL or seed == 8],
+    [(op, seed) for seed in range(20) for op in ("cross_entropy", OPS[seed % len(OPS)]) if FULL or seed == 4],
 )
 def test_a_stock_loss_in_fp64_passes_textbook_with_any_declared_options(op, seed):
     options = drawn_options(op, seed)
