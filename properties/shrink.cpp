@@ -111,7 +111,10 @@ class Shrinker {
     Batch flat = alike;
     for (auto* logits : logit_arrays(flat)) std::ranges::fill(*logits, 0);
     std::ranges::fill(flat.targets, 0);
-    if (!take(std::move(flat))) take(alike);
+    bool are_alike = take(std::move(flat)) || take(alike);
+    // A wrong total is no one row's, and the row that it is put down to may add nothing to it.
+    for (std::size_t row = 1; !are_alike && row < kFewNumbers && batch().options.reduces(); ++row)
+      are_alike = take(with_every_row_as(batch(), row));
     simplify_companions();
   }
 

@@ -29,7 +29,7 @@ def commands(page):
 
 def shortened(line):
     line = re.sub(r"--time \d+| --effort deep| --device cuda", "", line).replace("tcp://HOST:8786", "local")
-    if line.startswith("ulpgate check"):
+    if line.startswith("ulpgate check") and "--inputs" not in line:
         line += " --effort quick" + ("" if "--dtype" in line else " --dtype fp32")
     return line + {"fuzz": " --time 1", "sweep": " --shard 1/10000"}.get(line.split()[1], "")
 

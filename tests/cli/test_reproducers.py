@@ -54,7 +54,7 @@ def test_faults_of_options_and_layouts(variant):
 @FULL
 @pytest.mark.parametrize("variant", [*TEXTBOOK_FAULTS, *STRICT_FAULTS])
 def test_every_kind(variant):
-    assert_shown_until_mended(check(NUMERIC, variant=variant).results[0], variant)
+    assert_shown_until_mended(check(NUMERIC, variant=variant).results[0], variant, mended_library=[FIXED])
 
 
 @pytest.mark.parametrize(

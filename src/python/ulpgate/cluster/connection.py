@@ -1,10 +1,11 @@
 """Reaches a cluster, or starts one."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import Iterator
 
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security, rpc
 
 from .._errors import UsageError
 
@@ -25,11 +26,22 @@ def local_cluster(workers: int) -> LocalCluster:
     )
 
 
+async def _greet(scheduler: str) -> None:
+    """Dask's own time-out ends once a port accepts, so it would wait for ever on one that then says nothing."""
+    async with rpc(scheduler, connection_args=Security().get_connection_args("client")) as peer:
+        try:
+            await asyncio.wait_for(peer.identity(), _CONNECTING_SECONDS)
+        except asyncio.TimeoutError:
+            raise OSError(f"no answer in {_CONNECTING_SECONDS} s") from None
+
+
 @contextlib.contextmanager
 def connect(scheduler: str, local_workers: int) -> Iterator[Client]:
     with contextlib.ExitStack() as stack:
         place = stack.enter_context(local_cluster(local_workers)) if scheduler == "local" else scheduler
         try:
+            if scheduler != "local":
+                asyncio.run(_greet(scheduler))
             client = Client(place, timeout=_CONNECTING_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise UsageError(
