@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "fuzz/edits.hpp"
+#include "properties/batch_edits.hpp"
 #include "properties/recipe.hpp"
-#include "properties/simpler.hpp"
 
 namespace ulpgate::fuzz {
 namespace {

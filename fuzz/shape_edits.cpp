@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "fuzz/edits.hpp"
-#include "properties/simpler.hpp"
+#include "properties/batch_edits.hpp"
 
 namespace ulpgate::fuzz {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "fuzz/edits.hpp"
+#include "properties/batch_edits.hpp"
 #include "properties/draft.hpp"
-#include "properties/simpler.hpp"
 
 namespace ulpgate::fuzz {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "properties/simpler.hpp"
+#include "properties/batch_edits.hpp"
 #include "properties/tally.hpp"
 
 namespace ulpgate::properties {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "properties/batch_edits.hpp"
 #include "properties/conventions.hpp"
-#include "properties/simpler.hpp"
 
 namespace ulpgate::properties {
 namespace {

@@ -4,8 +4,8 @@
 #include <numbers>
 
 #include "oracles/answers.hpp"
+#include "properties/batch_edits.hpp"
 #include "properties/random.hpp"
-#include "properties/simpler.hpp"
 
 namespace ulpgate::properties {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "oracles/setting.hpp"
 #include "oracles/units.hpp"
-#include "properties/probes.hpp"
+#include "properties/cliff.hpp"
 
 namespace ulpgate::properties {
 namespace {

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <mutex>
 
+#include "properties/cliff.hpp"
 #include "properties/impact.hpp"
 #include "properties/probes.hpp"
 #include "properties/tally.hpp"

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "properties/simpler.hpp"
+#include "properties/batch_edits.hpp"
+#include "properties/simpler_numbers.hpp"
 
 namespace ulpgate::properties {
 namespace {

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "reports/advice.hpp"
+#include "reports/commands.hpp"
 #include "reports/findings.hpp"
 #include "reports/unicode.hpp"
 #include "reports/verdicts.hpp"

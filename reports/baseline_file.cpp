@@ -79,8 +79,13 @@ Baseline Baseline::parse(const std::string& text) {
     for (const Json& check : read_list(json, "checks")) {
       const Key key{read_text(check, "implementation"), std::string(op_named(read_text(check, "op")).name),
                     std::string(format_named(read_text(check, "dtype")).name), check.value("call", "")};
-      if (!baseline.checks_.emplace(key, read_accepted(check, key)).second)
-        throw InputError(fmt::format("it has {} {} {} twice", key.implementation, key.op, key.dtype));
+      const std::string name = fmt::format("{} {} {}", key.implementation, key.op, key.dtype);
+      if (baseline.checks_.contains(key)) throw InputError(fmt::format("it has {} twice", name));
+      try {
+        baseline.checks_.emplace(key, read_accepted(check, key));
+      } catch (const Json::exception& error) {
+        throw InputError(fmt::format("its entry for {} is damaged: {}", name, cause_of(error)));
+      }
     }
     return baseline;
   });

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "reports/advice.hpp"
+#include "reports/commands.hpp"
 #include "reports/facts.hpp"
 #include "reports/findings.hpp"
 #include "reports/impact.hpp"

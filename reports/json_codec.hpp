@@ -26,14 +26,19 @@ Signature read_signature(const Json& json);
 /// Throws an InputError for what is no JSON, or is nested deeper than any document of ours.
 Json parse_json(const std::string& text);
 
+/// The library's message, without its code.
+inline std::string cause_of(const Json::exception& error) {
+  const std::string_view what = error.what();
+  return std::string(what.substr(what.find("] ") + 2, 300));
+}
+
 /// Parses a document, and turns the library's errors into ours.
 template <class Read>
 auto read_json(const std::string& text, Read read) {
   try {
     return read(parse_json(text));
   } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw InputError("it is damaged or cut short: " + std::string(what.substr(what.find("] ") + 2, 300)));
+    throw InputError("it is damaged or cut short: " + cause_of(error));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reports/commands.hpp"
 #include "reports/findings.hpp"
 #include "reports/wording.hpp"
 

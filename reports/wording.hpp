@@ -8,6 +8,9 @@
 
 namespace ulpgate::reports {
 
+/// The most numbers of an array that are spelt out in a line.
+inline constexpr std::size_t kShortRow = 16;
+
 /// With control characters spelt out, so that a name or a message cannot steer a terminal. Keeps line breaks if asked.
 std::string printable(std::string_view text, bool keep_lines = false);
 
@@ -29,6 +32,9 @@ std::string describe(const Options& options, OptionSet shown);
 /// "logits transposed, backward run twice"; empty if it is plain.
 std::string describe(const Layout& layout, const Op& op);
 
+/// Whether the upstream gradient is the default one, which goes without saying.
+bool has_unit_upstream(const Batch& batch);
+
 /// "logits [17, 0]  target 0". Runs are counted, and a long array is cut.
 std::string describe(const Batch& batch);
 
@@ -40,14 +46,5 @@ std::string rough(double x);
 
 /// An exact value to `digits` digits, whatever its exponent.
 std::string abridged(const std::string& exact, int digits);
-
-/// An option as its reader would type it: "--level textbook", or level="textbook" in Python.
-std::string option_text(bool in_process, std::string_view name, std::string_view value);
-
-/// The flags or keywords that declare these options.
-std::vector<std::string> declarations(bool in_process, const Options& options, OptionSet shown);
-
-/// The command that shows a finding again.
-std::string command_for(const Result& result, const Finding& finding);
 
 }  // namespace ulpgate::reports

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "reports/advice.hpp"
+#include "reports/commands.hpp"
 #include "reports/findings.hpp"
 #include "reports/formats.hpp"
 #include "reports/impact.hpp"

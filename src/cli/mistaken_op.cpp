@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "properties/identity.hpp"
+#include "reports/commands.hpp"
 #include "reports/wording.hpp"
 #include "ulpgate/error.hpp"
 

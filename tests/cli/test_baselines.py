@@ -146,6 +146,10 @@ def test_runs_that_record_at_once_lose_nothing(stored):
         ('{\n<<<<<<< HEAD\n"baseline": 1\n', "merge conflict"),
         ('{"baseline": 1, "checks": [', "known.json"),
         ('{"baseline": 1, "checks": [{"implementation": "x", "op": "sofmax", "dtype": "fp32"}]}', "sofmax"),
+        (
+            '{"baseline": 1, "checks": [{"implementation": "x", "op": "softmax", "dtype": "fp32", "findings": [0]}]}',
+            "entry for x softmax fp32",
+        ),
     ],
 )
 def test_a_file_that_cannot_be_read_is_named_and_left_alone(text, cause):

@@ -1,4 +1,4 @@
-// Edits that make a batch easier to read.
+// Edits of a batch's rows, classes, layout and options that keep it a valid call.
 #pragma once
 
 #include <vector>
@@ -6,9 +6,6 @@
 #include "ulpgate/batch.hpp"
 
 namespace ulpgate::properties {
-
-/// Numbers of the format that are rounder or smaller than x, the simplest first.
-std::vector<double> simpler_numbers(double x, const Format& format);
 
 /// `batch` with only the classes `kept` and their weights, in that order. A target that is not kept becomes class 0.
 Batch with_classes(const Batch& batch, const std::vector<std::size_t>& kept);
