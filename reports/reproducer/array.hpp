@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "src/vocabulary/geometry.hpp"
 #include "ulpgate/batch.hpp"
 
 namespace ulpgate::reports::reproducer {
@@ -21,11 +22,8 @@ struct Array {
 
   [[nodiscard]] bool is_input() const { return !stretches.empty(); }
   [[nodiscard]] std::size_t size() const { return rows * width; }
-  /// How many elements it spans, and how many of those are not its own.
-  [[nodiscard]] std::size_t extent() const;
-  [[nodiscard]] std::size_t gaps() const;
   /// Whether it has classes, and axes of rows after them.
-  [[nodiscard]] bool has_inner_rows() const { return class_axis + 1 < shape.size(); }
+  [[nodiscard]] bool has_inner_rows() const { return geometry.class_axis() + 1 < geometry.shape().size(); }
 
   std::string name;
   const Format* format;
@@ -34,9 +32,7 @@ struct Array {
   std::size_t width;
   std::vector<Stretch> stretches;  ///< of the first `period` numbers, which are whole rows. The rest repeat them
   std::size_t period = 0;
-  std::vector<std::size_t> shape;
-  std::vector<std::size_t> strides;
-  std::size_t class_axis = Axes::kMost;
+  Geometry geometry;
 };
 
 /// A decimal with a point or an exponent that gives x through `format`, also by way of fp32; or inf, -inf or nan.

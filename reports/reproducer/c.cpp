@@ -75,7 +75,7 @@ class CWriter {
     const std::string_view type = c_type(array.format);
     if (array.format == &kBf16) fields_["bf16"] = flag(true);
     if (lies_over_logits(array)) return add_line(fields_["memory"], fmt::format("{}* {} = logits;", type, name));
-    const std::string memory = fmt::format("allocate({} * sizeof({}))", array.extent(), type);
+    const std::string memory = fmt::format("allocate({} * sizeof({}))", array.geometry.extent(), type);
     add_line(fields_["memory"], array.view == View::offset
                                     ? fmt::format("{0}* {1} = ({0}*){2} + 1;", type, name, memory)
                                     : fmt::format("{}* {} = {};", type, name, memory));
@@ -85,11 +85,12 @@ class CWriter {
         array.is_input() && !found_.signature.overwrites_inputs && (name != "logits" || !witness_.layout.in_place);
     if (kept) {
       add_line(fields_["memory"], fmt::format("void* {}_before = {};", name, memory));
-      add_line(fields_["arrays"], fmt::format("memcpy({0}_before, {0}, {1} * sizeof *{0});", name, array.extent()));
+      add_line(fields_["arrays"],
+               fmt::format("memcpy({0}_before, {0}, {1} * sizeof *{0});", name, array.geometry.extent()));
     }
-    add_line(fields_["inspections"],
-             fmt::format("right &= intact(\"{0}\", {0}, {1}, sizeof *{0}, {2}, {3:d}, {4});", name, array.extent(),
-                         array.gaps(), !array.is_input(), kept ? name + "_before" : "NULL"));
+    add_line(fields_["inspections"], fmt::format("right &= intact(\"{0}\", {0}, {1}, sizeof *{0}, {2}, {3:d}, {4});",
+                                                 name, array.geometry.extent(), array.geometry.gaps(),
+                                                 !array.is_input(), kept ? name + "_before" : "NULL"));
   }
 
   void store_numbers(const Array& array) {
@@ -104,9 +105,11 @@ class CWriter {
                          array.name, item_list(items, "  ")));
 
     std::string place = "k";
-    if (array.view > View::offset && array.shape.size() == 1) place = fmt::format("k * {}", array.strides[0]);
-    if (array.view > View::offset && array.shape.size() == 2)
-      place = fmt::format("k / {0} * {1} + k % {0} * {2}", array.width, array.strides[0], array.strides[1]);
+    if (array.view > View::offset && array.geometry.shape().size() == 1)
+      place = fmt::format("k * {}", array.geometry.strides()[0]);
+    if (array.view > View::offset && array.geometry.shape().size() == 2)
+      place = fmt::format("k / {0} * {1} + k % {0} * {2}", array.width, array.geometry.strides()[0],
+                          array.geometry.strides()[1]);
     std::string number = array.period < array.size() ? fmt::format("{}_numbers[k % {}]", array.name, array.period)
                                                      : array.name + "_numbers[k]";
     if (array.format == &kBf16) fields_["stores_bf16"] = number = "to_bf16(" + number + ")";
@@ -123,12 +126,12 @@ class CWriter {
 
     std::string weight;
     for (const Array& array : found_.arrays) {
-      const auto list = [](const std::vector<std::size_t>& items) {
+      const auto list = [](std::span<const std::size_t> items) {
         return fmt::format("(int64_t[]){{{}{}}}", fmt::join(items, ", "), items.empty() ? "0" : "");
       };
-      const std::string tensor =
-          fmt::format("&(Tensor){{{}, {}, {}, {}, {}, {}}}", array.name, format_constant(array.format),
-                      gpu ? "CUDA" : "HOST", array.shape.size(), list(array.shape), list(array.strides));
+      const std::string tensor = fmt::format(
+          "&(Tensor){{{}, {}, {}, {}, {}, {}}}", array.name, format_constant(array.format), gpu ? "CUDA" : "HOST",
+          array.geometry.shape().size(), list(array.geometry.shape()), list(array.geometry.strides()));
       if (array.name == "weight") {
         weight = tensor;
       } else {

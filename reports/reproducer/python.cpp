@@ -108,7 +108,7 @@ class PythonWriter {
       items.push_back(count > 1 ? fmt::format("*[{}] * {}", item, count) : item);
     }
     const bool whole = array.period == array.size();
-    const bool nested = whole && array.shape.size() == 2 && array.class_axis == 1 &&
+    const bool nested = whole && array.geometry.shape().size() == 2 && array.geometry.class_axis() == 1 &&
                         (array.rows == 1 || (items.size() == array.size() && array.width <= 4));
     if (nested) {
       std::vector<std::string> rows;
@@ -118,20 +118,21 @@ class PythonWriter {
       }
       items = rows;
     }
-    const std::string list =
-        array.shape.empty() ? items[0] : fmt::format("[{}]", items.size() == 1 ? items[0] : item_list(items, "    "));
+    const std::string list = array.geometry.shape().empty()
+                                 ? items[0]
+                                 : fmt::format("[{}]", items.size() == 1 ? items[0] : item_list(items, "    "));
     std::string code =
         fmt::format("{}({}, dtype={}{})", torch_ ? "torch.tensor" : "np.array", list, type_of(array.format),
                     torch_ && !fields_["gpu"].empty() ? ", device=" + fields_["device"] : "");
     const std::string_view module = torch_ ? "torch" : "np";
     if (!whole) code = fmt::format("{}.tile({}, [{}])", module, code, array.size() / array.period);
-    if (nested || array.shape.size() < 2) return code;
-    if (!array.has_inner_rows()) return fmt::format("{}.reshape({})", code, fmt::join(array.shape, ", "));
-    std::vector<std::size_t> by_rows = array.shape;
-    const auto classes = by_rows.begin() + static_cast<std::ptrdiff_t>(array.class_axis);
+    if (nested || array.geometry.shape().size() < 2) return code;
+    if (!array.has_inner_rows()) return fmt::format("{}.reshape({})", code, fmt::join(array.geometry.shape(), ", "));
+    std::vector<std::size_t> by_rows(array.geometry.shape().begin(), array.geometry.shape().end());
+    const auto classes = by_rows.begin() + static_cast<std::ptrdiff_t>(array.geometry.class_axis());
     std::rotate(classes, classes + 1, by_rows.end());
     return fmt::format("{}.moveaxis({}.reshape({}), -1, {}).{}", module, code, fmt::join(by_rows, ", "),
-                       array.class_axis, torch_ ? "clone(memory_format=torch.contiguous_format)" : "copy()");
+                       array.geometry.class_axis(), torch_ ? "clone(memory_format=torch.contiguous_format)" : "copy()");
   }
 
   void make_inputs() {
@@ -145,9 +146,9 @@ class PythonWriter {
       lines.push_back(fmt::format("{} = {}", array.name, packed(array)));
       if (array.view == View::packed) continue;
       fields_["strided"] = flag(true);
-      lines.push_back(fmt::format("{0} = strided({0}, [{1}]{2})  # {3}", array.name, fmt::join(array.strides, ", "),
-                                  array.view == View::offset ? ", offset=1" : "",
-                                  kViewNames.at(static_cast<std::size_t>(array.view))));
+      lines.push_back(fmt::format(
+          "{0} = strided({0}, [{1}]{2})  # {3}", array.name, fmt::join(array.geometry.strides(), ", "),
+          array.view == View::offset ? ", offset=1" : "", kViewNames.at(static_cast<std::size_t>(array.view))));
     }
     fields_["arrays"] = joined(lines, "\n");
     fields_["inputs"] = joined(names);
@@ -227,7 +228,7 @@ class PythonWriter {
     std::string matrix = output.name;
     if (output.has_inner_rows()) {
       matrix = fmt::format("{}.moveaxis({}.reshape({}), {}, -1)", torch_ ? "torch" : "np", matrix,
-                           fmt::join(output.shape, ", "), output.class_axis);
+                           fmt::join(output.geometry.shape(), ", "), output.geometry.class_axis());
     }
     if (found_.finding.output == kValue || witness_.layout.axes != Axes())
       matrix += fmt::format(".reshape(-1, {})", output.width);

@@ -47,7 +47,9 @@ StagedTensor::StagedTensor(const Format* format, std::span<const double> numbers
   contents.equal_classes = contents.equal_rows && repeats_after(1);
   contents.rows *= tiles_;
   geometry_ = Geometry(layout.axes, view, contents);
-  geometry_.describe(placement_);
+  placement_.rank = geometry_.shape().size();
+  std::ranges::copy(geometry_.shape(), placement_.shape.begin());
+  std::ranges::copy(geometry_.strides(), placement_.strides.begin());
   placement_.format = format != nullptr ? format->code : ULPGATE_INT64;
   placement_.bytes = geometry_.extent() * item_;
 }

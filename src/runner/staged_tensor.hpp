@@ -3,7 +3,8 @@
 
 #include <span>
 
-#include "src/runner/geometry.hpp"
+#include "src/runner/protocol.hpp"
+#include "src/vocabulary/geometry.hpp"
 
 namespace ulpgate::runner {
 

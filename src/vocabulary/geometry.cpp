@@ -1,8 +1,8 @@
-#include "src/runner/geometry.hpp"
+#include "src/vocabulary/geometry.hpp"
 
 #include <algorithm>
 
-namespace ulpgate::runner {
+namespace ulpgate {
 namespace {
 
 /// The least factor that leaves more than one row for the axes after it, or else 1.
@@ -39,12 +39,6 @@ Geometry::Geometry(const Axes& axes, View view, const Contents& contents) {
   plain_ = view <= View::offset && class_axis_ + 1 >= rank_;
 }
 
-void Geometry::describe(Placement& placement) const {
-  placement.rank = rank_;
-  std::ranges::copy(shape_, placement.shape.begin());
-  std::ranges::copy(strides_, placement.strides.begin());
-}
-
 std::size_t Geometry::start_of(std::size_t row) const {
   std::size_t start = 0;
   for (std::size_t axis = rank_; axis-- > 0;) {
@@ -67,4 +61,4 @@ std::size_t Geometry::gaps() const {
   return extent() - own;
 }
 
-}  // namespace ulpgate::runner
+}  // namespace ulpgate

@@ -1,16 +1,19 @@
-// Where each element of a tensor lies, for a layout.
+// Where each element of a tensor lies, for a layout. Calls and their reproducers share it.
 #pragma once
 
-#include "src/runner/protocol.hpp"
+#include <array>
+#include <span>
 
-namespace ulpgate::runner {
+#include "ulpgate/layout.hpp"
+
+namespace ulpgate {
 
 /// What a tensor is made of. It lacks the axes of a count that is 0.
 struct Contents {
   std::size_t rows = 0;
   std::size_t classes = 0;
   bool equal_rows = false;
-  bool equal_classes = false;  ///< within each row
+  bool equal_classes = false;
 };
 
 class Geometry {
@@ -18,8 +21,10 @@ class Geometry {
   Geometry() = default;
   Geometry(const Axes& axes, View view, const Contents& contents);
 
-  /// Sets the rank, the shape and the strides.
-  void describe(Placement& placement) const;
+  [[nodiscard]] std::span<const std::size_t> shape() const { return {shape_.data(), rank_}; }
+  [[nodiscard]] std::span<const std::size_t> strides() const { return {strides_.data(), rank_}; }
+  /// Past the last axis if it has no classes.
+  [[nodiscard]] std::size_t class_axis() const { return class_axis_; }
 
   [[nodiscard]] std::size_t start_of(std::size_t row) const;
   [[nodiscard]] std::size_t class_stride() const { return class_axis_ < rank_ ? strides_[class_axis_] : 1; }
@@ -37,4 +42,4 @@ class Geometry {
   bool plain_ = true;
 };
 
-}  // namespace ulpgate::runner
+}  // namespace ulpgate
