@@ -2,7 +2,7 @@
 // Gradient (1 - b) q (log(q / m) - its mean under q).
 
 /// One class. Each `allowance` is left 0.
-struct Mixture {
+struct Mixture {             // NOLINT(cppcoreguidelines-pro-type-member-init): an aggregate that is always given whole
   Expected student;          ///< log(q / m)
   Expected teacher;          ///< log(p / m)
   Real student_share = 0.0;  ///< (1 - b) q / m
