@@ -317,8 +317,10 @@ class Row {
   template <class Cost>
   ULPGATE_ANYWHERE R write_centred(R upstream, const Cost& cost) {
     const R mean = sum([&](std::size_t k) { return weighted(probability(q_, k), cost(k)); });
-    write_zero_sum(upstream * factor(), q_.top,
-                   [&](std::size_t k) { return weighted(probability(q_, k), cost(k) - mean); });
+    // A teacher's NaN must show even if every class but the top one has underflowed.
+    write_zero_sum(upstream * factor(), q_.top, [&](std::size_t k) {
+      return std::isnan(mean) ? mean : weighted(probability(q_, k), cost(k) - mean);
+    });
     return mean;
   }
 

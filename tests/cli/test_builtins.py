@@ -153,3 +153,8 @@ def test_an_overflow_is_not_hidden_from_a_loss_scaler(name):
     for op in ("softmax", "log_softmax", "cross_entropy --target 1"):
         assert "nan" in explain(name, "--dtype fp16 --logits=inf,1 --op", op).json["gradient"]["got"]
     assert explain(name, "--op logsumexp --logits=inf,inf").json["value"]["got"] == ["inf"]
+
+
+@pytest.mark.parametrize("op", ["distillation", "kl_divergence", "reverse_kl", "jsd"])
+def test_a_teachers_nan_reaches_the_gradient_of_a_certain_student(op):
+    assert "nan" in explain("fixed --dtype fp32 --logits=200,0 --teacher=nan,0 --op", op).json["gradient"]["got"]
