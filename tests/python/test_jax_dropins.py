@@ -312,3 +312,24 @@ def test_second_derivatives_match_stock_beside_a_masked_class(op: str, outer: An
 
     got, right = (jax.jit(outer(inner(f, which), which))(*args) for f in (masked, OPS[op][1]))
     assert_close(got, right)
+
+
+@pytest.mark.parametrize("classes", [3, 1000])
+@pytest.mark.parametrize("op", ops("softmax", "log_softmax", "index", "soft"))
+def test_products_made_in_the_same_program_keep_the_small_results(op: str, classes: int) -> None:
+    """XLA may fuse the caller's multiplication into the drop-in's subtraction."""
+    rng = np.random.default_rng(0)
+    z, y = rng.normal(size=(2, 5, classes)).astype(np.float32) + np.float32(80) * (np.arange(classes) == 1)
+    hot = rng.uniform(0.5, 1, size=z.shape).astype(np.float32) * (np.arange(classes) == 1)
+
+    def results(z: Array, y: Array, hot: Array) -> tuple[Array, Array]:
+        second = {"index": [np.ones(len(z), int)], "soft": [hot]}.get(op, [y] if op in TEACHER_OPS else [])
+        value, pull_back = jax.vjp(lambda z: OPS[op][0](z, *second), z)
+        return value, pull_back(hot if value.ndim == 2 else jnp.ones_like(value))[0]
+
+    def scaled(*arrays: Any) -> list[Any]:
+        return [x * np.float32(0.3) for x in arrays]
+
+    fused, apart = jax.jit(lambda *arrays: results(*scaled(*arrays)))(z, y, hot), jax.jit(results)(*scaled(z, y, hot))
+    np.testing.assert_allclose(fused[0], apart[0], rtol=1e-3)
+    np.testing.assert_allclose(fused[1][:, 1], apart[1][:, 1], rtol=1e-3)

@@ -43,7 +43,7 @@ class IndexCrossEntropy(Loss):
         index = jnp.where(target < 0, target + z.shape[axis], target)
         self.valid = (index >= 0) & (index < z.shape[axis])
         self.hot = lax.broadcasted_iota(index.dtype, z.shape, axis % z.ndim) == index
-        self.picked = jnp.take_along_axis(z, target, axis, mode="fill", fill_value=-math.inf) - self.s.max
+        self.picked = jnp.take_along_axis(self.s.logits, target, axis, mode="fill", fill_value=-math.inf) - self.s.max
         self.own, self.exp = jnp.exp(self.picked), jnp.where(self.hot, 0, self.s.exp)
         self.others = self.s.sum(self.exp)
 

@@ -14,13 +14,22 @@ from jax import Array, lax
 _BOOST = 2.0**24
 
 
+def _rounded(x: Array, logits: Array, otherwise: float) -> Array:
+    """x, except at a NaN logit, whose results are NaN anyway.
+
+    If the caller made x by a product, an FMA could take that unrounded in one of its uses, and the top class's terms
+    would not cancel. No FMA reaches through a select. XLA drops an optimization_barrier before it fuses.
+    """
+    return jnp.where(jnp.isnan(logits), otherwise, x)
+
+
 class Softmax:
     """q = softmax(logits) in fp32 or fp64, and the parts it is made of. Results for a row keep the class axis."""
 
     def __init__(self, logits: Array, axis: int) -> None:
-        self.logits, self.axis = logits, axis
-        self.max = lax.stop_gradient(logits).max(axis, keepdims=True)
-        self.exp = jnp.exp(logits - self.max)
+        self.logits, self.axis = _rounded(logits, logits, jnp.nan), axis
+        self.max = lax.stop_gradient(self.logits).max(axis, keepdims=True)
+        self.exp = jnp.exp(self.logits - self.max)
 
     def sum(self, x: Array) -> Array:
         return x.sum(self.axis, keepdims=True)
@@ -46,12 +55,14 @@ class Softmax:
         The top class's v - mean is exact and as small as the other classes' terms, so the residual recovers what
         rounding the mean lost. The mean is a quotient, which no FMA can merge into just one of its two uses.
         """
+        v = _rounded(v, self.logits, 0)
         mean = self.sum(self.exp * v) / self.total
         residual = self.sum(self.exp * ((mean - v) * _BOOST)) / (self.total * _BOOST)
         return self.exp * (((v - mean) + residual) / self.total)
 
     def log_pull_back(self, v: Array) -> Array:
         """v - q sum(v), refined likewise. The top class has exp = 1, so an FMA does not change its term."""
+        v = _rounded(v, self.logits, 0)
         share = self.sum(v) / self.total
         residual = self.sum(self.exp * (share * -_BOOST) + v * _BOOST) / (self.total * _BOOST)
         return (v - self.exp * share) - self.exp * residual
