@@ -322,10 +322,9 @@ def test_products_made_in_the_same_program_keep_the_small_results(op: str, class
     z, y = rng.normal(size=(2, 5, classes)).astype(np.float32) + np.float32(80) * (np.arange(classes) == 1)
     hot = rng.uniform(0.5, 1, size=z.shape).astype(np.float32) * (np.arange(classes) == 1)
 
-    def results(z: Array, y: Array, hot: Array) -> tuple[Array, Array]:
+    def results(z: Array, y: Array, hot: Array) -> list[Array]:
         second = {"index": [np.ones(len(z), int)], "soft": [hot]}.get(op, [y] if op in TEACHER_OPS else [])
-        value, pull_back = jax.vjp(lambda z: OPS[op][0](z, *second), z)
-        return value, pull_back(hot if value.ndim == 2 else jnp.ones_like(value))[0]
+        return run(OPS[op][0], z, *second, upstream=np.ones(len(z)) if second else hot)
 
     def scaled(*arrays: Any) -> list[Any]:
         return [x * np.float32(0.3) for x in arrays]
