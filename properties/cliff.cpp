@@ -43,6 +43,7 @@ Cliff find_cliff(Prober& prober, std::size_t classes, std::size_t target, std::v
       underflow_margin(signature, output == kValue ? 1 : prober.loss_scale()) - std::max(0.0, std::log(temperature));
   double alive = format.round(others * temperature);
   std::optional<double> dead;
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): halves add exactly
   for (double margin = 0.5; others + margin < limit && (!dead || curve != nullptr); margin += margin < 48 ? 0.5 : 4) {
     const double logit = format.round((others + margin) * temperature);
     if (lost(logit, curve) && !dead) dead = logit;

@@ -120,15 +120,17 @@ using RealArray = Array<Real>;
 
 inline Real real_of(const Exact& x) { return real(x); }
 
-class ExactArray : public Array<Exact> {
+class ExactArray {
  public:
-  explicit ExactArray(const ScalarRow& row) : Array(row), reals_(row) {}
+  explicit ExactArray(const ScalarRow& row) : exacts_(row), reals_(row) {}
   void set(const Index& k, const Exact& x) {
-    Array::set(k, x);
+    exacts_.set(k, x);
     reals_.set(k, real_of(x));
   }
+  [[nodiscard]] const Exact& get(const Index& k) const { return exacts_.get(k); }
   [[nodiscard]] Real real(const Index& k) const { return reals_.get(k); }
 
  private:
+  Array<Exact> exacts_;
   RealArray reals_;
 };

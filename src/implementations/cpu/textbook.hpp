@@ -27,7 +27,7 @@ struct InFormat {
 template <class T, class Arithmetic = InFormat<T>>
 class Textbook {
  public:
-  using Real = typename Arithmetic::Real;
+  using Real = Arithmetic::Real;
   using Kernel = void (*)(const Row<T>&);
 
   static void softmax(const Row<T>& row) {

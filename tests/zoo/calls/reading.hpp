@@ -39,7 +39,8 @@ inline Argument<float> logits_of(const ulpgate_call& call) {
   Argument<float> logits(*call.logits);
   if (is("padding-overlooked") && logits.class_stride == 1 && logits.row_stride > 0) logits.row_stride = logits.width;
   if (is("step-overlooked") && logits.class_stride == 2) logits.class_stride = 1;
-  if (is("address-rounded-down")) logits.data -= reinterpret_cast<std::uintptr_t>(logits.data) % 16 / sizeof(float);
+  const std::size_t past_alignment = reinterpret_cast<std::uintptr_t>(logits.data) % 16 / sizeof(float);
+  if (is("address-rounded-down")) logits.data -= past_alignment;
   return logits;
 }
 
