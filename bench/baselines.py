@@ -16,7 +16,9 @@ def failures(name: str, flags: str, seeds: int) -> int:
         line = command("check", name, flags, "--baseline", baseline, "--json", results)
         subprocess.run([*line, "--update-baseline"], stdout=subprocess.DEVNULL, check=True)
         for seed in range(1, seeds + 1):
-            failed += subprocess.run([*line, f"--seed={seed}"], stdout=subprocess.DEVNULL).returncode != 0
+            status = subprocess.run([*line, f"--seed={seed}"], stdout=subprocess.DEVNULL).returncode
+            failed += status != 0
+            print(f"  seed {seed}: status {status}", flush=True)
             for result in read_json(results)["results"]:
                 for news in [finding["news"] for finding in result["findings"]] + result.get("lapses", []):
                     print(f"  seed {seed}, {result['op']} {result['dtype']}: {news}", flush=True)
