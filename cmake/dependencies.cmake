@@ -1,5 +1,7 @@
 # Finds the libraries, and names all that are missing at once: under pip this message is all that a user sees.
-find_package(Boost 1.81 QUIET)
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.81 QUIET COMPONENTS context)
+find_package(Threads REQUIRED)
 foreach(package CLI11 Eigen3 fmt hwy nlohmann_json PkgConfig rapidcheck TBB tomlplusplus)
   find_package(${package} QUIET)
 endforeach()

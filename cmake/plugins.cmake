@@ -10,16 +10,19 @@ function(ulpgate_plugin name folder source)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 endfunction()
 
-# Sets `result` to a C++ file that is the CUDA file `source`, apart from the syntax of its launches.
-function(ulpgate_emulated_source result source)
+# Gives clang-tidy a CUDA file to read, as C++ on the emulation's headers. The target is never built.
+function(ulpgate_lint_cuda source)
   cmake_path(ABSOLUTE_PATH source NORMALIZE)
   cmake_path(GET source STEM name)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} text)
-  string(REGEX REPLACE "([A-Za-z0-9_]+)<<<([^\n]*)>>>" "ulpgate::emulation::launcher(\\1, \\2)" text "${text}")
-  set(${result} ${CMAKE_CURRENT_BINARY_DIR}/${name}-emulated.cpp)
-  file(CONFIGURE OUTPUT ${${result}} CONTENT "#line 1 \"@source@\"\n@text@" @ONLY)
-  return(PROPAGATE ${result})
+  string(REGEX REPLACE "([A-Za-z0-9_]+(<[^<>]*>)?)[ \n]*<<<([^;]*)>>>" "(static_cast<void>(std::tuple(\\3)), \\1)" text "${text}")
+  file(CONFIGURE OUTPUT ${name}-linted.cpp CONTENT "#include <tuple>\n#line 1 \"@source@\"\n@text@" @ONLY)
+  add_library(linted-${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}-linted.cpp)
+  target_link_libraries(linted-${name} PRIVATE headers)
+  target_include_directories(linted-${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/emulation/include)
+  target_compile_options(linted-${name} PRIVATE -Wno-unknown-pragmas -D__CUDACC__ -D__shared__=thread_local
+                                                "-D__launch_bounds__(...)=")
 endfunction()
 
 if(ULPGATE_CUDA)
@@ -35,16 +38,4 @@ if(ULPGATE_CUDA AND CMAKE_CUDA_COMPILER AND CUDAToolkit_FOUND)
   set(CMAKE_CUDA_EXTENSIONS OFF)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows it from 3.25.2 on
   set(HAS_CUDA ON)
-endif()
-
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.81 QUIET OPTIONAL_COMPONENTS context)
-if(TARGET Boost::context)
-  find_package(Threads REQUIRED)
-  add_library(cuda-emulation STATIC EXCLUDE_FROM_ALL src/implementations/cuda/emulation/scheduler.cpp)
-  target_include_directories(cuda-emulation BEFORE PUBLIC src/implementations/cuda/emulation/include ${PROJECT_SOURCE_DIR})
-  target_link_libraries(cuda-emulation PRIVATE Boost::context Threads::Threads)
-  # Device code reads memory through other types, as nvcc lets it.
-  target_compile_options(cuda-emulation PUBLIC -fno-strict-aliasing -Wno-unknown-pragmas -O2)
-  set_target_properties(cuda-emulation PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endif()

@@ -4,8 +4,10 @@ target_link_libraries(support PUBLIC headers fmt::fmt Boost::headers PRIVATE nlo
 ulpgate_library(core core)
 target_link_libraries(core PUBLIC support PRIVATE nlohmann_json::nlohmann_json)
 
+add_subdirectory(emulation)
+
 ulpgate_library(runner runner)
-target_link_libraries(runner PUBLIC core PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(runner PUBLIC core PRIVATE cuda-compiler nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 ulpgate_library(inputs inputs)
 target_link_libraries(inputs PUBLIC properties PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBZIP ${LIBCSV_LIBRARY})

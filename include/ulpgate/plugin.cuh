@@ -34,15 +34,12 @@ void add_cuda(Plugin& plugin, std::string op, Launch launch, const Traits& trait
     launch(call, static_cast<cudaStream_t>(call.raw.stream));
     require_success(cudaGetLastError());
   };
-#ifdef ULPGATE_EMULATED_CUDA
-  plugin.device = "cpu (emulated CUDA)";
-  plugin.add<In, Value, Gradient>(std::move(op), checked, traits);
-#else
+#ifndef ULPGATE_EMULATED_CUDA
   const std::string toolkit =
       "CUDA " + std::to_string(CUDART_VERSION / 1000) + "." + std::to_string(CUDART_VERSION % 1000 / 10);
   if (!plugin.version.ends_with(toolkit)) plugin.version += (plugin.version.empty() ? "" : ", ") + toolkit;
-  plugin.add<In, Value, Gradient>(std::move(op), checked, traits, ULPGATE_CUDA);
 #endif
+  plugin.add<In, Value, Gradient>(std::move(op), checked, traits, ULPGATE_CUDA);
 }
 
 /// Calls `visit.template operator()<T>()` for CUDA's type of each format.

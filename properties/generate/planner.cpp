@@ -59,7 +59,8 @@ Recipe Planner::of_shape(Extent shape) const {
 
 Recipe Planner::many_rows(std::string_view family) const {
   Recipe recipe = of_width(family_named(family), 2);
-  recipe.rows = signature_.fitted({std::min({kManyRows, kMaxBatchLogits / recipe.classes, most_rows_}), 2}).rows;
+  const std::size_t rows = most_rows_ < kFewRows ? most_rows_ : kManyRows;
+  recipe.rows = signature_.fitted({std::min(rows, kMaxBatchLogits / recipe.classes), 2}).rows;
   return recipe;
 }
 
@@ -89,7 +90,10 @@ std::vector<Recipe> Planner::opening() const {
   for (const std::size_t classes : {2, 3, 4, 2, 3, 4, 9, 33, 129, 1025, 1}) {
     for (const Family& family : families_of(*signature_.op)) recipes.push_back(of_width(family, classes));
   }
-  for (const std::string_view family : {"flat", "ordinary"}) recipes.push_back(many_rows(family));
+  // Flat rows are there for a total in 16 bits.
+  if (signature_.options.reduces() || most_rows_ < kFewRows || most_rows_ >= kMaxBatchLogits)
+    recipes.push_back(many_rows("flat"));
+  recipes.push_back(many_rows("ordinary"));
   add_options(recipes);
   add_extreme_options(recipes);
   add_ignored_rows(recipes);

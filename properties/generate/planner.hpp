@@ -10,6 +10,9 @@ namespace ulpgate::properties {
 
 inline constexpr std::size_t kEveryWidthTo = 130;
 
+/// Code that can afford fewer in a batch gets few other shapes too.
+inline constexpr std::size_t kFewRows = 32;
+
 std::uint64_t mix(std::uint64_t seed, std::uint64_t more);
 std::uint64_t mix(std::uint64_t seed, std::string_view name);
 
@@ -42,7 +45,7 @@ class Planner {
  private:
   using Recipes = std::vector<Recipe>;
 
-  [[nodiscard]] bool spares_shapes() const { return signature_.compiles() || most_rows_ < kMaxBatchLogits; }
+  [[nodiscard]] bool spares_shapes() const { return signature_.compiles() || most_rows_ < kFewRows; }
   [[nodiscard]] Recipe many_rows(std::string_view family) const;
   /// The ways to call it that may take another path through its code.
   [[nodiscard]] std::vector<Variation> other_paths() const;

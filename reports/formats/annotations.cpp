@@ -50,7 +50,7 @@ std::string failure_message(const Result& result) {
     if (!result.gates(*finding)) continue;
     text += fmt::format("{}: {}", label_of(*finding), evidence_text(result, *finding));
     if (!advised.has(finding->kind)) {
-      const Advice& advice = advice_on(finding->kind);
+      const Advice& advice = advice_on(*finding);
       text += fmt::format("Fix: {}\n{}{}", advice.fix, advice.formulas, advice.formulas.empty() ? "" : "\n");
     }
     advised.add(finding->kind);

@@ -91,7 +91,31 @@ constexpr std::array kAdvice{
 
 static_assert(kAdvice.size() == kKinds.size() && std::ranges::is_sorted(kAdvice, {}, &Advice::kind));
 
+/// In the order of Misuse, from out_of_bounds on.
+constexpr std::array kAdviceOnKernels{
+    Advice{Kind::memory, "A kernel goes out of bounds",
+           "A thread reads or writes outside its tensor or array. On a GPU that gives garbage, or an illegal access.",
+           "Guard the index, size the array for this width, or declare the limit with --max-classes."},
+    Advice{
+        Kind::memory, "A vector is misaligned",
+        "A GPU ends the kernel if an address is no multiple of its type's size. A row is aligned only at some widths.",
+        "Use vectors only from an aligned address on, and take the rest one by one."},
+    Advice{Kind::memory, "A kernel uses a value that was never set",
+           "Shared memory starts with what an earlier kernel left, and a lane that takes no part in a shuffle gives "
+           "anything.",
+           "Let every thread supply a neutral value, such as -inf or 0, or read only from those that have one."},
+    Advice{Kind::memory, "Threads race",
+           "Two threads use one place, at least one writes, and nothing orders them. A GPU may hide that for years.",
+           "Put a barrier between the two lines, also before a buffer is used again."},
+};
+
 }  // namespace
+
+const Advice& advice_on(const Finding& finding) {
+  const Misuse misuse = finding.mishap.misuse;
+  if (finding.kind != Kind::memory || misuse < Misuse::out_of_bounds) return advice_on(finding.kind);
+  return kAdviceOnKernels.at(static_cast<std::size_t>(misuse) - static_cast<std::size_t>(Misuse::out_of_bounds));
+}
 
 const Advice& advice_on(Kind kind) { return kAdvice.at(static_cast<std::size_t>(kind)); }
 

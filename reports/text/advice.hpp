@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "src/core/result/kind.hpp"
+#include "src/core/result/result.hpp"
 
 namespace ulpgate::reports {
 
@@ -16,5 +16,7 @@ struct Advice {
 };
 
 const Advice& advice_on(Kind kind);
+/// That on its kind, or on the misuse of memory that the emulation of CUDA has found.
+const Advice& advice_on(const Finding& finding);
 
 }  // namespace ulpgate::reports

@@ -53,6 +53,7 @@ std::string command_for(const Result& result, const Finding& finding) {
     const bool witness_has_it = result.flags[k] == "--derivatives" || result.flags[k] == "--teacher-dtype";
     if (fits_a_line || python || !witness_has_it) add(printable(result.flags[k]).erase(0, 2), result.flags[k + 1]);
   }
+  if (result.is_emulated()) words.emplace_back(python ? "emulate=True" : "--emulate");
   if (!result.framework.empty() && result.framework != "numpy" && !signature.has(kGradient) &&
       batch.derivative == Derivative::none)
     words.emplace_back(python ? "value_only=True" : "--value-only");

@@ -133,6 +133,9 @@ Facts notes_on(const Result& result) {
   const auto note = [&](bool applies, const std::string& line) { state(facts, "note", applies ? line : ""); };
   note(result.signature && result.signature->stablemax,
        "StableMax is not softmax: it is judged against its own exact definition");
+  note(result.is_emulated() && result.unavailable.empty(),
+       "it was emulated on the CPU. That cannot show a GPU's own rounding, its limit on registers, races between "
+       "streams, or speed");
   const Derivative derivative = result.signature ? result.signature->derivative : Derivative::none;
   note(result.signature && !result.signature->has(kGradient) && derivative == Derivative::none,
        "it has no gradient, so only its value was checked");

@@ -110,7 +110,7 @@ std::string cause_text(const Finding& finding, const std::optional<Threshold>& o
 
 std::string fix_text(const Finding& finding) {
   const Diagnosis diagnosis = diagnosis_of(finding);
-  return diagnosis.cause.empty() ? std::string(advice_on(finding.kind).fix) : diagnosis.fix;
+  return diagnosis.cause.empty() ? std::string(advice_on(finding).fix) : diagnosis.fix;
 }
 
 std::string evidence_text(const Result& result, const Finding& finding) {

@@ -14,7 +14,7 @@ namespace ulpgate::cli {
 namespace {
 
 constexpr const char* kImplementationHelp =
-    "A name from 'ulpgate list', ./libmine.so, file.py:function or package.module:function";
+    "A name from 'ulpgate list', ./libmine.so, kernel.cu, file.py:function or package.module:function";
 
 template <class Integer>
 Integer whole_number(std::string_view flag, std::string_view text, Integer least, Integer most) {
@@ -164,6 +164,7 @@ class Command {
            [&a = a_](const auto& text) { a.scope.tanh_error = relative_error("--tanh-error", text); });
     option("--device", "NAME", "Where a Python function's tensors go: cpu (the default), cuda or cuda:N",
            [&a = a_](const auto& name) { a.launch.load_request.device = name; });
+    app_.add_flag("--emulate", a_.launch.emulates, "Run CUDA source on the CPU: kernel.cu, or a file.py that builds some");
     option("--isa", "NAME", "The code path of a library that picks one by instruction set, as 'ulpgate list' names it",
            [&a = a_](const auto& name) { a.launch.load_request.isa = name; });
     option("--timeout", "SECONDS",

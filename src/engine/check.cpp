@@ -51,6 +51,14 @@ void require_shapes(const Signature& signature, const std::vector<Lengths>& shap
   }
 }
 
+void note_emulated_sizes(const Op& op, Coverage& coverage) {
+  const std::string_view rest = op.is_on_matrices()
+                                    ? "and tries one shape in ten on each seed. --shape adds one of any size"
+                                    : "and tries more rows only with ordinary logits. --shape adds harder ones";
+  coverage.declined[{Aspect::input, fmt::format("hard inputs of over {} rows", runner::kMostEmulatedRows)}] = {
+      fmt::format("the emulation keeps generated batches small, {}", rest), true};
+}
+
 /// The checks that one spec asks for. Making it finds every mistake in that, and runs none.
 class Checks {
  public:
@@ -180,6 +188,7 @@ class Checks {
     };
     result.merge(properties::run(*implementation.kernel(signature), source, options));
     if (!result.coverage || !result.unchecked().empty()) return;
+    if (result.is_emulated() && spec_.inputs.empty()) note_emulated_sizes(*signature.op, *result.coverage);
     for (const auto& lengths : result.plan.shapes) result.coverage->judged.insert({Aspect::shape, shape_text(lengths)});
   }
 

@@ -44,6 +44,7 @@ Result blank_result(const runner::Implementation& implementation, const Spec& sp
   }
   result.plan = {.command = spec.command, .criteria = spec.criteria, .adam_eps = spec.adam_eps};
   if (!capabilities.on_gpu()) result.processor = processor();
+  if (implementation.emulates()) result.device = kEmulatedCuda;
   result.framework = capabilities.framework;
   result.shard = spec.shard;
   result.in_process = load_request.in_process;

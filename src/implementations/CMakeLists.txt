@@ -1,6 +1,7 @@
 # Each implementation is a plugin like a user's, in the folder where the program looks for them. One whose library or
 # compiler is missing is left out, and is then listed as unavailable.
 add_custom_target(implementations)
+add_dependencies(implementations emulation)
 function(ulpgate_implementation name source)
   ulpgate_plugin(${name} lib/ulpgate ${source} ${ARGN})
   add_dependencies(implementations plugin-${name})

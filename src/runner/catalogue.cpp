@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "src/emulation/compiler/build.hpp"
+#include "src/runner/plugin/cuda_device.hpp"
 #include "src/support/error.hpp"
 
 namespace ulpgate::runner {
@@ -49,14 +51,52 @@ Launch in_plugin(const fs::path& library, bool is_bundled, Launch launch) {
   return launch;
 }
 
+Launch in_cuda_source(const std::string& source, Launch launch) {
+  if (!fs::is_regular_file(source)) throw InputError(source + ": no such file");
+  const emulation::Build build{.prefix = program().parent_path().parent_path(), .sources = {source}};
+  std::string gpu;
+  try {
+    if (!launch.emulates) gpu = CudaDevice().name();
+  } catch (const CudaError& error) {
+    launch.unavailable = fmt::format("it needs a GPU: {}. --emulate runs it on the CPU.", error.what());
+    return launch;
+  }
+  try {
+    const fs::path library = launch.emulates ? build_for_emulation(build) : build_for_gpu(build, gpu);
+    return in_plugin(library, false, std::move(launch));
+  } catch (const emulation::Unavailable& error) {
+    launch.unavailable = error.what();
+    return launch;
+  } catch (const InputError& error) {
+    throw InputError(source + ": " + error.what());
+  }
+}
+
+Launch emulated_in_python(const std::string& name, Launch launch) {
+  const LoadRequest& asked = launch.load_request;
+  if (launch.attached)
+    throw InputError("emulation must begin before the CUDA is built, so name the function as \"file.py:function\"");
+  if (!asked.device.empty() || asked.parts > 1 || (!asked.framework.empty() && asked.framework != "torch"))
+    throw InputError("--emulate is for PyTorch on one device, and does not go with --device or --parts");
+  launch.load_request.emulation = bundled() / "emulation";
+  // That is what KernelBench calls it.
+  return in_python(name.ends_with(".py") ? name + ":ModelNew" : name, std::move(launch));
+}
+
 }  // namespace
 
 fs::path program() { return fs::read_symlink("/proc/self/exe"); }
 
 Launch locate(const std::string& name, Launch launch) {
-  if (launch.attached) return in_python(name, std::move(launch));
   std::error_code unreadable;
   const bool is_file = fs::is_regular_file(name, unreadable);
+  if (name.ends_with(".cu") && !launch.attached) return in_cuda_source(name, std::move(launch));
+  if (launch.emulates && !name.ends_with("-emulated")) {
+    if (launch.attached || name.ends_with(".py") || (!is_file && name.find(':') != std::string::npos))
+      return emulated_in_python(name, std::move(launch));
+    throw InputError(fmt::format("--emulate needs CUDA source, as in kernel.cu or file.py:function, and {} is none", name));
+  }
+  if (launch.attached) return in_python(name, std::move(launch));
   const bool listed = std::ranges::count(kCatalogue, name, &Listed::name) != 0;
   if (!is_file && name.find(':') != std::string::npos) return in_python(name, std::move(launch));
   if (name.ends_with(".py")) throw InputError(fmt::format("name the function too, as in {}:loss", name));

@@ -21,7 +21,6 @@ struct Listed {
 
 inline constexpr std::string_view kToolkit = "the CUDA toolkit (12 or later)";
 inline constexpr std::string_view kCudnn = "the CUDA toolkit (12 or later) and cuDNN 9";
-inline constexpr std::string_view kFibers = "Boost.Context (Debian's libboost-context1.81-dev)";
 
 inline constexpr std::array kCatalogue{
     Listed{"standard", Home::plugin, "max-subtraction, each intermediate rounded to the format's precision"},
@@ -34,8 +33,8 @@ inline constexpr std::array kCatalogue{
     Listed{"cuda-standard", Home::plugin, "max-subtraction on a GPU, in fp32 or fp64", kToolkit},
     Listed{"cuda-fast-math", Home::plugin, "the same with __expf, __logf and __fdividef", kToolkit},
     Listed{"cuda-fixed", Home::plugin, "ulpgate/cuda/fixed.cuh: no collapse and no cancellation", kToolkit},
-    Listed{"cuda-standard-emulated", Home::plugin, "the source of cuda-standard, emulated on the CPU", kFibers},
-    Listed{"cuda-fixed-emulated", Home::plugin, "the source of cuda-fixed, emulated on the CPU", kFibers},
+    Listed{"cuda-standard-emulated", Home::plugin, "the source of cuda-standard, emulated on the CPU"},
+    Listed{"cuda-fixed-emulated", Home::plugin, "the source of cuda-fixed, emulated on the CPU"},
     Listed{"cudnn", Home::plugin, "cuDNN's ACCURATE and LOG algorithms", kCudnn},
     Listed{"cudnn-fast", Home::plugin, "cuDNN's FAST algorithm, which by design subtracts no maximum", kCudnn},
     Listed{"onednn", Home::plugin, "oneDNN's softmax primitive", "oneDNN 2 (Debian's libdnnl-dev)"},
@@ -60,7 +59,7 @@ inline constexpr std::array kCatalogue{
 /// The path of this program.
 std::filesystem::path program();
 
-/// `name` is from the catalogue, a library's path, file.py:function or package.module:function. `launch` holds the
+/// `name` is from the catalogue, a library's path, kernel.cu, file.py:function or package.module:function. `launch` holds the
 /// user's choices, and is completed. Throws InputError.
 Launch locate(const std::string& name, Launch launch);
 

@@ -26,8 +26,6 @@ struct Room {
 inline constexpr int kMostPacksForEachThread = 24;
 /// A block's share of a row. With several blocks on a multiprocessor, one loads while another computes.
 inline constexpr int kSliceBytes = 32 * 1024;
-/// The most that every GPU with clusters allows.
-inline constexpr int kClusterBlocks = 8;
 
 inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
   const std::int64_t bytes = packs * inputs * 16;
@@ -54,9 +52,15 @@ cudaError_t find_room(Kernel kernel, Room& room) {
     status = cudaDeviceGetAttribute(&room.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
   if (status != cudaSuccess) return status;
   room.shared_bytes -= static_cast<int>(attributes.sharedSizeBytes);
-  // It goes by the code and not by the GPU: what was compiled for an older one has no clusters.
-  if (attributes.ptxVersion >= 90) room.blocks = kClusterBlocks;
-  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room.shared_bytes);
+  status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room.shared_bytes);
+  // What was compiled for an older GPU has no clusters, whatever it runs on.
+  if (status != cudaSuccess || attributes.ptxVersion < 90) return status;
+  // A part of a GPU may have fewer than the usual 8. The largest block stands for all.
+  const cudaLaunchConfig_t largest{dim3(kMostBlocks), dim3(kMostThreads), static_cast<std::size_t>(room.shared_bytes)};
+  int blocks = 1;
+  if (cudaOccupancyMaxPotentialClusterSize(&blocks, kernel, &largest) != cudaSuccess) cudaGetLastError();
+  while (2 * room.blocks <= std::min(blocks, kMostBlocks)) room.blocks *= 2;
+  return cudaSuccess;
 }
 
 template <class T, class Op>

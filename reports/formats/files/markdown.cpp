@@ -67,7 +67,7 @@ std::string cause_section(const Cause& cause) {
   const auto& [result, finding] = std::tie(*cause.result, *cause.finding);
   std::string evidence = evidence_text(result, finding);
   if (offers_command(result)) evidence += "again: " + command_for(result, finding);
-  const Advice& advice = advice_on(finding.kind);
+  const Advice& advice = advice_on(finding);
   const std::string text = fmt::format("**{}**: {} on {} inputs ({}). In {}:\n\n{}", advice.title,
                                        info(finding.kind).name, name_of(realism_of(finding.witness)),
                                        cause.extent(true), finding.witness.format->name, code_block(evidence));

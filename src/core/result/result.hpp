@@ -17,6 +17,8 @@
 
 namespace ulpgate {
 
+inline constexpr std::string_view kEmulatedCuda = "cpu (emulated CUDA)";
+
 struct Maximum {
   double value = 0;         ///< to four decimals or six digits, whichever is coarser
   std::uint64_t batch = 0;  ///< the first batch that reached it
@@ -216,6 +218,7 @@ struct Result {
   [[nodiscard]] bool gates(const Finding& finding) const {
     return !plan.criteria.allowed.has(finding.kind) && finding.baseline_status != BaselineStatus::known;
   }
+  [[nodiscard]] bool is_emulated() const { return device == kEmulatedCuda; }
   /// Why something that was asked for was not checked; empty if all was.
   [[nodiscard]] std::string unchecked() const;
   [[nodiscard]] Status status() const;

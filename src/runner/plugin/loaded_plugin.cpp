@@ -9,6 +9,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "src/core/result/result.hpp"
 #include "src/runner/plugin/plugin_signature.hpp"
 #include "src/runner/plugin/ranks.hpp"
 #include "src/support/error.hpp"
@@ -90,7 +91,14 @@ LoadedPlugin::LoadedPlugin(const LoadRequest& load_request, bool bundled) {
       signature.takes_uneven_parts = true;
       signature.abilities = signature.abilities & Set{Ability::no_gradient};
     }
-    if (std::ranges::count(kernels_, ULPGATE_CUDA, &ulpgate_kernel::memory) != 0) find_gpu(load_request.listing);
+    emulation_ = EmulatedDevice::of_library(library);
+    if (emulation_) {
+      capabilities_.device = kEmulatedCuda;
+      capabilities_.emulated = true;
+      capabilities_.most_rows = kMostEmulatedRows;
+    } else if (std::ranges::count(kernels_, ULPGATE_CUDA, &ulpgate_kernel::memory) != 0) {
+      find_gpu(load_request.listing);
+    }
   } catch (const CudaError& error) {
     capabilities_.unavailable = fmt::format("it needs a GPU: {}", error.what());
   } catch (const std::exception& error) {
@@ -136,6 +144,10 @@ Reply LoadedPlugin::call(const Request& request, std::byte* memory) const {
   const ulpgate_kernel& kernel = *kernels_[static_cast<std::size_t>(found - capabilities_.signatures.begin())];
   if (request.parts.size() > 1)
     return call_ranks(request, memory, [&](const auto&... share) { return run(kernel, share...); });
+  if (emulation_) {
+    if (kernel.memory == ULPGATE_CUDA) emulation_->declare(request, memory);
+    return emulation_->finish(request, memory, run(kernel, request, memory, only_part(request)));
+  }
   if (kernel.memory == ULPGATE_HOST) return run(kernel, request, memory, only_part(request));
   try {
     // The canaries and the inputs go there and back too, so that the runner sees what was done to them.
@@ -166,7 +178,7 @@ Reply LoadedPlugin::run(const ulpgate_kernel& kernel, const Request& request, st
     pointers.at(k) = &options.at(k);
   }
   std::array<char, 1024> message{};
-  void* stream = kernel.memory == ULPGATE_CUDA ? gpu_->stream() : nullptr;
+  void* stream = kernel.memory == ULPGATE_CUDA && gpu_ ? gpu_->stream() : nullptr;
   std::deque<ulpgate_argument> arguments;
   std::vector<const ulpgate_argument*> named(views.size());
   for (std::size_t k = 0; k < views.size(); ++k)

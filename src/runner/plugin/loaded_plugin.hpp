@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "src/runner/plugin/cuda_device.hpp"
+#include "src/runner/plugin/emulated_device.hpp"
 #include "src/runner/process/protocol.hpp"
 
 namespace ulpgate::runner {
@@ -27,6 +28,7 @@ class LoadedPlugin {
   Capabilities capabilities_;
   std::vector<const ulpgate_kernel*> kernels_;  ///< one for each signature
   std::unique_ptr<CudaDevice> gpu_;
+  std::optional<EmulatedDevice> emulation_;
 };
 
 }  // namespace ulpgate::runner

@@ -19,6 +19,7 @@ class Implementation {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const LoadRequest& load_request() const { return launch_.load_request; }
   [[nodiscard]] bool interpreted() const { return launch_.interpreted; }
+  [[nodiscard]] bool emulates() const { return launch_.emulates; }
   /// Whether it is the user's own, and so may have options built in that it does not declare itself.
   [[nodiscard]] bool is_users() const { return launch_.is_users; }
   [[nodiscard]] const Capabilities& capabilities() const { return capabilities_; }

@@ -21,6 +21,9 @@ namespace ulpgate::runner {
 inline constexpr int kSocketDescriptor = 3;
 inline constexpr int kMemoryDescriptor = 4;
 
+/// A row takes a fraction of a millisecond under the emulation of CUDA, so generated batches are kept to so many.
+inline constexpr std::size_t kMostEmulatedRows = 65;
+
 /// What to load. A Python function does not say what it computes, so the rest tells its worker.
 struct LoadRequest {
   std::string target;
@@ -30,6 +33,7 @@ struct LoadRequest {
   std::string reduction;
   std::string device;
   std::string isa;
+  std::string emulation;  ///< its folder, if a Python file's CUDA is to run there
   Axes axes;
   std::size_t classes = 0;         ///< the only width that it takes, or 0
   std::size_t likely_classes = 0;  ///< a width to try if it fails on the usual ones
@@ -116,6 +120,8 @@ struct Reply {
   bool fatal = false;        ///< the worker is of no more use, as after an illegal access on a GPU
   std::string cause;         ///< see Outcome
   bool of_gradient = false;  ///< the value was delivered
+  std::string misuse;        ///< of memory, by its name, if the emulation of CUDA found one
+  bool is_not_emulated = false;
 };
 
 std::string encode(const LoadRequest& load_request);

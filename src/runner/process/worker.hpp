@@ -22,6 +22,7 @@ struct Launch {
   std::string unavailable;   ///< why there is nothing to start
   bool interpreted = false;  ///< slow to start and large, so there is only ever one
   bool is_users = true;      ///< and not one of the catalogue
+  bool emulates = false;
   bool show_output = false;
   std::optional<double> timeout;  ///< seconds for one call, if the user has chosen
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace ulpgate::runner {
 
 Staging::Staging(const Signature& signature, const Batch& batch)
@@ -67,11 +69,16 @@ std::string Staging::unwritten(std::size_t tensor) const {
 
 void Staging::collect(const Reply& reply, Outcome& outcome) const {
   outcome.mishap = {};
+  outcome.lacks_room = reply.is_not_emulated;
   outcome.output = reply.of_gradient ? kGradient : kValue;
   outcome.cause = reply.cause;
   if (reply.status != ULPGATE_OK) {
     outcome.ending = reply.status == ULPGATE_UNSUPPORTED ? Ending::unsupported : Ending::raised;
     if (reply.fatal) outcome.ending = Ending::died;
+    if (const auto* name = std::ranges::find(kMisuseNames, reply.misuse); name != kMisuseNames.end() && !name->empty()) {
+      outcome.ending = Ending::corrupted;
+      outcome.mishap.misuse = static_cast<Misuse>(name - kMisuseNames.begin());
+    }
     outcome.detail = reply.message.empty() ? "it gave no reason" : reply.message;
     return;
   }

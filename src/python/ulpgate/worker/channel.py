@@ -23,6 +23,7 @@ _COMPILERS = (
     "torch/_dynamo/convert_frame.py",
     "torch/_inductor/compile_fx.py",
     "torch/utils/cpp_extension.py",
+    "ulpgate/worker/emulation/extensions.py",
     "triton/compiler/",
     "triton/runtime/build.py",
     "triton/runtime/interpreter.py",

@@ -60,6 +60,7 @@ class LoadRequest:
     reduction: str
     device: str
     isa: str
+    emulation: str  # its folder, under --emulate
     axes: dict[str, Any]  # how many axes of rows lie before the classes, and after; and the order of attention's
     classes: int  # the only width that it takes, or 0
     likely_classes: int

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from .._errors import Unsupported
 from .causes import cause_of
 from .channel import Channel, Message
-from .errors import NoGradientError, RefusedError, UnavailableError, require, shown
+from .errors import DeviceFaultError, NoGradientError, RefusedError, UnavailableError, require, shown
 from .load_request import LoadRequest, signature
 from .vendors import VENDORS
 
@@ -51,6 +51,10 @@ def _answer(session: "Session", message: Message) -> Message:
             session.call(message)
         except Unsupported as error:
             return _reply(_UNSUPPORTED, str(error))
+        except DeviceFaultError as fault:
+            if fault.kind == "unsupported":
+                return _reply(_UNSUPPORTED, str(fault)) | {"is_not_emulated": True}
+            return _reply(_ERROR, str(fault)) | {"cause": fault.cause, "misuse": fault.kind}
         except (Exception, SystemExit) as error:
             if "trial" in message:
                 return _obstacle(error)
@@ -60,7 +64,7 @@ def _answer(session: "Session", message: Message) -> Message:
 
 
 def _reply(status: int, message: str) -> Message:
-    return {"status": status, "message": message, "fatal": False, "cause": "", "of_gradient": False}
+    return {"status": status, "message": message}
 
 
 def _obstacle(error: BaseException) -> Message:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._errors import Unsupported
 from .channel import Message
-from .errors import NoGradientError, RefusedError, shown
+from .errors import DeviceFaultError, NoGradientError, RefusedError, shown
 from .frameworks import Call
 from .load_request import LoadRequest, signature
 from .sources import loaded_files, own_files
@@ -48,6 +48,7 @@ class Session:
             "framework": type(subject.framework).__module__.rpartition(".")[2],
             "sources": self._sources,
             "untried": True,
+            "emulated": subject.framework.is_emulated,
             **({"most_rows": subject.framework.most_rows} if subject.framework.most_rows else {}),
         }
 
@@ -57,7 +58,8 @@ class Session:
         asked = [(op, x) for op, x in self._pairs if (not ops or op in ops) and (not formats or x in formats)]
         offer = self.untried_offer()
         rest = [entry for entry in offer["signatures"] if (entry["op"], entry["dtype"]) not in asked]
-        tried = try_out(self._subject, self._load_request, asked)
+        with self._subject.framework.trial():
+            tried = try_out(self._subject, self._load_request, asked)
         offer["sources"] = self._sources + own_files(self._load_request.target)
         return {**offer, **tried, "signatures": tried["signatures"] + rest, "untried": False}
 
@@ -94,7 +96,7 @@ class Session:
             outputs = self._on_matrices(call) if op.on_matrices else subject.framework.call(call)
         except Exception as error:
             # To refuse a view or a type aloud is no fault. What else may have gone wrong shows in the plain calls too.
-            if not request["may_refuse"] or subject.framework.is_spoilt():
+            if not request["may_refuse"] or subject.framework.is_spoilt() or isinstance(error, DeviceFaultError):
                 raise
             raise Unsupported(shown(error, frames=0).partition("\n")[0][:200]) from error
         for output, place in zip_longest(outputs, places):

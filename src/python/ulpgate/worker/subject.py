@@ -4,8 +4,10 @@ import importlib
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from .detection import framework_of
@@ -45,7 +47,28 @@ def open_subject(load_request: LoadRequest, function: Any = None) -> Subject:
     if function is None and (vendor := VENDORS.get(load_request.target)):
         return _open_vendor(vendor, load_request)
 
+    if load_request.emulation:
+        return _open_emulated(load_request)
     function, home = load(load_request.target) if function is None else (function, None)
+    return _open_function(function, home, load_request, partial(_framework_for, device, load_request))
+
+
+def _open_emulated(load_request: LoadRequest) -> Subject:
+    require("torch")
+    from .emulation import Emulation
+    from .frameworks.emulated_torch import Adapter
+
+    emulation = Emulation(Path(load_request.emulation))
+    try:
+        function, home = load(load_request.target)
+        return _open_function(function, home, replace(load_request, framework="torch"), lambda *_: Adapter(emulation))
+    finally:
+        emulation.require_builds()
+
+
+def _open_function(
+    function: Any, home: ModuleType | None, load_request: LoadRequest, framework_for: Callable[[str, Op], Framework]
+) -> Subject:
     if not callable(function):
         raise RefusedError(f"it is a {type(function).__name__}, not a function")
     if len(load_request.ops) != 1:
@@ -56,8 +79,11 @@ def open_subject(load_request: LoadRequest, function: Any = None) -> Subject:
         choices = load_request.option("framework", "torch", "jax", "numpy", "tensorflow")
         raise RefusedError(f"its annotations and imports do not tell its framework. Add {choices}.")
     op = load_request.op(load_request.ops[0])
-    framework = framework_named(name, device) if load_request.parts == 1 else _ranks(name, device, op, load_request)
+    framework = framework_for(name, op)
     try:
+        # KernelBench's files say what their classes are made with.
+        if isinstance(function, type) and hasattr(function, "state_dict") and hasattr(home, "get_init_inputs"):
+            function = function(*home.get_init_inputs())  # type: ignore[union-attr]
         function = framework.prepare(function)
     except Exception as error:
         raise RefusedError(f"it is a class that needs arguments, so name an instance:\n{shown(error)}") from error
@@ -66,7 +92,9 @@ def open_subject(load_request: LoadRequest, function: Any = None) -> Subject:
     return Subject(framework, {op.name: function}, {op.name: keywords}, FORMATS, framework.version)
 
 
-def _ranks(name: str, device: str, op: Op, load_request: LoadRequest) -> Framework:
+def _framework_for(device: str, load_request: LoadRequest, name: str, op: Op) -> Framework:
+    if load_request.parts == 1:
+        return framework_named(name, device)
     if (name, device) != ("torch", "cpu"):
         raise RefusedError("only PyTorch functions on the CPU can be split over ranks")
     require(name)

@@ -63,6 +63,7 @@ class Framework(ABC):
     drop_ins: ClassVar[tuple[str, ...]] = ("torch", "jax")  # the modules of ulpgate to recommend
     version: str
     device = "cpu"
+    is_emulated = False
     most_rows: int | None = None  # to generate for a call, where each row takes milliseconds
 
     def __init__(self, device: str) -> None:
@@ -87,6 +88,10 @@ class Framework(ABC):
 
     def uncompiled(self) -> contextlib.AbstractContextManager[Any]:
         """For calls that only ask what a function takes, and need not pay for a compilation each."""
+        return contextlib.nullcontext()
+
+    def trial(self) -> contextlib.AbstractContextManager[Any]:
+        """Around the first calls, which learn what a function takes and returns."""
         return contextlib.nullcontext()
 
     def close(self) -> None:  # noqa: B027 - most leave nothing behind

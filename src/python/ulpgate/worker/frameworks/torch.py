@@ -102,7 +102,7 @@ class Adapter(Framework):
         if self._device.type != "cpu":
             # So that the program sees what was done to them.
             for tensor, on_device in zip(call.inputs, inputs, strict=True):
-                _memory_of(_view_of(tensor)).copy_(_memory_of(on_device.detach()))
+                memory_of(_view_of(tensor)).copy_(memory_of(on_device.detach()))
         return _from_torch(kept), None if gradient is None else _from_torch(gradient)
 
     def call_on_matrices(self, call: Call) -> tuple[list[Tensor], list[Tensor]]:
@@ -134,7 +134,7 @@ class Adapter(Framework):
                 backward(x, inputs, outputs[0]) for x, (inputs, outputs) in zip(calls, passes, strict=True)
             ]
         for k, tensor in enumerate(call.inputs if self._device.type != "cpu" else []):
-            _memory_of(_view_of(tensor)).copy_(_memory_of(arguments[k].detach()))
+            memory_of(_view_of(tensor)).copy_(memory_of(arguments[k].detach()))
         return list(map(_from_torch, kept)), list(map(_from_torch, gradients))
 
     def _further_derivative(self, call: Call) -> tuple[Tensor, Tensor | None]:
@@ -222,7 +222,7 @@ def _view_of(tensor: Tensor) -> torch.Tensor:
     return torch.from_numpy(tensor.bits).view(getattr(torch, LONG_NAMES[tensor.format]))
 
 
-def _memory_of(view: torch.Tensor) -> torch.Tensor:
+def memory_of(view: torch.Tensor) -> torch.Tensor:
     """All from its first element to its last."""
     last = sum((length - 1) * stride for length, stride in zip(view.shape, view.stride(), strict=True))
     return view.as_strided((last + 1 if view.numel() else 0,), (1,))
@@ -231,7 +231,7 @@ def _memory_of(view: torch.Tensor) -> torch.Tensor:
 def copied_as_it_lies(view: torch.Tensor, device: torch.device) -> torch.Tensor:
     """With the same strides, gaps and misalignment, which Tensor.to would tidy up."""
     lead = view.data_ptr() % 64 // view.element_size()
-    source = _memory_of(view)
+    source = memory_of(view)
     memory = torch.empty(lead + len(source), dtype=view.dtype, device=device)
     memory[lead:] = source
     return memory.as_strided(view.shape, view.stride(), lead)
