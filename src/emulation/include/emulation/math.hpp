@@ -72,6 +72,8 @@ ULPGATE_INTRINSIC float __fdividef(float x, float y) { return fabsf(y) > 0x1p126
 ULPGATE_INTRINSIC float fdividef(float x, float y) { return x / y; }
 ULPGATE_INTRINSIC float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 ULPGATE_INTRINSIC float __frsqrt_rn(float x) { return ulpgate::emulation::ptx::rsqrt(x); }
+ULPGATE_INTRINSIC double normcdf(double x) { return erfc(-x / sqrt(2.0)) / 2; }
+ULPGATE_INTRINSIC float normcdff(float x) { return static_cast<float>(normcdf(x)); }
 // From glibc 2.42 on, the C library has them.
 #if !__GLIBC_PREREQ(2, 42)
 ULPGATE_INTRINSIC float rsqrtf(float x) { return __frsqrt_rn(x); }
@@ -140,6 +142,12 @@ ULPGATE_CONVERSIONS(float, ll, long long)
 ULPGATE_CONVERSIONS(double, int, int)
 #undef ULPGATE_CONVERSIONS
 ULPGATE_INTRINSIC float __double2float_rn(double x) { return static_cast<float>(x); }
+ULPGATE_INTRINSIC float __double2float_ru(double x) {
+  const float nearest = __double2float_rn(x);
+  return nearest < x ? nextafterf(nearest, INFINITY) : nearest;
+}
+ULPGATE_INTRINSIC float __double2float_rd(double x) { return -__double2float_ru(-x); }
+ULPGATE_INTRINSIC float __double2float_rz(double x) { return x < 0 ? __double2float_ru(x) : __double2float_rd(x); }
 
 constexpr int __popc(unsigned x) { return __builtin_popcount(x); }
 constexpr int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
