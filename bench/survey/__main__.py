@@ -1,4 +1,4 @@
-"""Checks and fuzzes every implementation that is available, and writes docs/vendors.md and the HTML report.
+"""Checks and fuzzes every implementation that is available, and writes results/vendors.md and the HTML report.
 
 With names it runs only those, and takes the others' results from the last survey.
 """
@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("--page", type=Path)
     args = parser.parse_args()
     args.folder = args.folder or BUILD / ("matrix-survey" if args.matrices else "survey")
-    args.page = args.page or ROOT / "docs" / ("matrix-vendors.md" if args.matrices else "vendors.md")
+    args.page = args.page or ROOT / "results" / ("matrix-vendors.md" if args.matrices else "vendors.md")
     wanted = MATRIX_OPS if args.matrices else OPS
     ops_of = {name: [op for op in entry.get("ops", ()) if op in wanted] for name, entry in listing().items()}
     entries = {name: entry for name, entry in listing().items() if ops_of[name] or entry["status"] != "available"}

@@ -1,4 +1,4 @@
-"""docs/vendors.md, from the survey's results."""
+"""results/vendors.md, from the survey's results."""
 
 import math
 import re

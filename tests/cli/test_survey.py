@@ -10,6 +10,8 @@ import reproduce
 from program import ROOT, offered, read_json
 from survey import bugs, page, runs
 
+SUMMARY = r"(\d+) bugs with (\d+) distinct causes"
+
 
 def survey(*words):
     line = [sys.executable, "-m", "survey", *words, "--folder", "survey", "--page", "page.md"]
@@ -53,7 +55,7 @@ def test_only_a_librarys_finding_at_textbook_is_a_bug_and_none_is_dropped():
 
 
 def test_the_manual_counts_the_bugs_and_no_limit():
-    manual = (ROOT / "docs" / "vendors.md").read_text()
+    manual = (ROOT / "results" / "vendors.md").read_text()
     described = {bug.name: bug for bug in bugs.described()}
 
     def listed(heading):
@@ -67,7 +69,17 @@ def test_the_manual_counts_the_bugs_and_no_limit():
     assert all(bug.limit for bug in listed("Limits"))
     counts = str(len(counted)), str(len({bug.cause for bug in counted}))
     assert re.search(r"(\d+) bugs go .* (\d+) different", manual).groups() == counts
-    assert re.search(r"(\d+) bugs, of (\d+) sorts", (ROOT / "README.md").read_text()).groups() == counts
+    assert re.search(SUMMARY, (ROOT / "README.md").read_text()).groups() == counts
+
+
+def test_the_summary_has_the_counts_of_both_surveys():
+    summary = (ROOT / "docs" / "vendors.md").read_text()
+    for name in ("vendors.md", "matrix-vendors.md"):
+        tally = re.search(
+            r"In (\d+) libraries, (\d+) bugs go .* (\d+) different", (ROOT / "results" / name).read_text()
+        )
+        bug_count, causes, libraries = re.search(rf"results/{name}.* {SUMMARY}, in (\d+) libraries", summary).groups()
+        assert (libraries, bug_count, causes) == tally.groups()
 
 
 @pytest.mark.full
@@ -75,7 +87,7 @@ def test_the_manual_counts_the_bugs_and_no_limit():
 def test_an_example_gives_what_the_manual_says(bug):
     name = bug.implementations[0]
     offered(name)
-    manual = (ROOT / "docs" / "vendors.md").read_text()
+    manual = (ROOT / "results" / "vendors.md").read_text()
     (result,) = runs.replay(name, bug.example)
     if f"| `{name}` | {runs.LIBRARIES[name]} {result['version']} |" not in manual:
         pytest.skip(f"the manual has another version than {result['version']}")
