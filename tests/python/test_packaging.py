@@ -34,7 +34,7 @@ def configure(lists):
 def test_cmake_install_gives_find_package_and_a_gate_for_ctest():
     succeed("cmake", "--install", BUILD, "--prefix", "prefix")
     assert_names_the_naive_softmaxs_fault("prefix/bin/ulpgate")
-    lists = (ROOT / "docs" / "ci-systems.md").read_text().split("```cmake\n")[1].split("```")[0]
+    lists = (ROOT / "docs" / "ci.md").read_text().split("```cmake\n")[1].split("```")[0]
     source = (ROOT / "examples" / "my_cross_entropy.cpp").read_text()
     Path("mine.cpp").write_text(source)
     assert configure(lists).status == 0
