@@ -1,4 +1,4 @@
-"""Checks big files of logits, and prints the time and peak memory of docs/your-model.md."""
+"""Checks big files of logits, and prints the time and the peak memory."""
 
 import argparse
 import json

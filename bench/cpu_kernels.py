@@ -1,4 +1,4 @@
-"""Times fixed-simd beside PyTorch and oneDNN in fp32 on one thread, and prints the table of docs/kernels.md."""
+"""Times fixed-simd beside PyTorch and oneDNN in fp32 on one thread, and prints the table of docs/performance.md."""
 
 import argparse
 import ctypes

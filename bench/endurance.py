@@ -1,4 +1,4 @@
-"""Turns the fuzzer on the budgets: sound kernels must have no finding. Prints the table of docs/fuzzing.md."""
+"""Turns the fuzzer on the budgets: sound kernels must have no finding. docs/performance.md has the result."""
 
 import argparse
 import json

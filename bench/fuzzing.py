@@ -1,4 +1,4 @@
-"""Times the search for each needle of the zoo, with feedback and blind, and prints the table of docs/fuzzing.md."""
+"""Times the search for each needle of the zoo, with feedback and blind, for the table of docs/performance.md."""
 
 import argparse
 import json

@@ -1,7 +1,7 @@
 # ulpgate_add_test(<target> [NAME name] [OP op...] [DTYPE format...] [LEVEL level] [EFFORT effort] [ALLOW kind...]
 #                  [SET option=value...] [BASELINE file] [ARGS flag...])
 #
-# Adds a CTest test that runs `ulpgate check` on a plugin. docs/ci-systems.md describes it.
+# Adds a CTest test that runs `ulpgate check` on a plugin. docs/ci.md describes it.
 cmake_policy(VERSION 3.16...3.25)
 
 function(ulpgate_add_test target)

@@ -1,4 +1,4 @@
-"""What a check found, as typed objects. docs/results.md explains each field."""
+"""What a check found, as typed objects. docs/results.schema.json explains each field."""
 
 from __future__ import annotations
 
