@@ -16,13 +16,14 @@ function(ulpgate_lint_cuda source)
   cmake_path(GET source STEM name)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} text)
-  string(REGEX REPLACE "([A-Za-z0-9_]+(<[^<>]*>)?)[ \n]*<<<([^;]*)>>>" "(static_cast<void>(std::tuple(\\3)), \\1)" text "${text}")
-  file(CONFIGURE OUTPUT ${name}-linted.cpp CONTENT "#include <tuple>\n#line 1 \"@source@\"\n@text@" @ONLY)
+  string(REGEX REPLACE "([A-Za-z0-9_]+(<[^<>]*>)?)[ \n]*<<<([^;]*)>>>" "static_cast<void>(std::tuple(\\3)), \\1" text "${text}")
+  file(CONFIGURE OUTPUT ${name}-linted.cpp CONTENT "#include <cuda_runtime.h>\n#include <tuple>\n#line 1 \"@source@\"\n@text@" @ONLY)
   add_library(linted-${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}-linted.cpp)
   target_link_libraries(linted-${name} PRIVATE headers)
-  target_include_directories(linted-${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/emulation/include)
-  target_compile_options(linted-${name} PRIVATE -Wno-unknown-pragmas -D__CUDACC__ -D__shared__=thread_local
-                                                "-D__launch_bounds__(...)=")
+  target_include_directories(linted-${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/emulation/include
+                                                    ${PROJECT_BINARY_DIR}/lib/ulpgate/emulation/include)
+  target_compile_options(linted-${name} PRIVATE -Wno-unknown-pragmas -Wno-undefined-internal -D__CUDACC__
+                                                -D__shared__=thread_local "-D__launch_bounds__(...)=")
 endfunction()
 
 if(ULPGATE_CUDA)

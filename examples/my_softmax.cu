@@ -1,6 +1,5 @@
-// A CUDA kernel as a plugin:
-//   nvcc -std=c++20 -arch=native -shared -Xcompiler -fPIC -I include examples/my_softmax.cu -o libmine.so
-//   ulpgate check ./libmine.so
+// A CUDA kernel as a plugin. Add --emulate where there is no GPU:
+//   ulpgate check examples/my_softmax.cu
 #include <ulpgate/plugin.cuh>
 
 // A warp for each row, with the maximum and the sum in one pass. It has a common fault, which ulpgate finds.

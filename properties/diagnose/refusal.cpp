@@ -61,6 +61,7 @@ std::optional<Declined> refusal_of(Kernel& kernel, const Batch& batch, const Out
   };
 
   const std::string shape = shape_text({batch.call_rows(), batch.classes});
+  if (outcome.is_not_emulated) return refusal(Aspect::input, kNotEmulated, false);
   if (outcome.lacks_room) return refusal(Aspect::shape, shape, false);
   if (declines && !batch.layout.is_plain()) {
     const Batch plain = laid_out_plainly(batch);

@@ -130,6 +130,7 @@ std::optional<Declined> MatrixExaminer::refusal_of(const Batch& batch, const Out
   };
   const auto takes = [&](const Batch& other) { return kernel_.run(other, patience).ending == Ending::returned; };
   const std::string shape = shape_text(shape_of_call(batch));
+  if (outcome.is_not_emulated) return refusal(Aspect::input, kNotEmulated, false);
   if (outcome.lacks_room) return refusal(Aspect::shape, shape, false);
   if (declines && !batch.layout.is_plain() && takes(with_plain_layout(batch)))
     return refusal(Aspect::layout, fmt::format("{}", fmt::join(batch.layout.parts(*batch.op), ", ")), true);

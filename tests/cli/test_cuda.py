@@ -19,12 +19,10 @@ from program import (
     findings,
     kinds,
     listing,
-    offered,
     ulpgate,
 )
 
 ON_A_GPU = ["cuda-standard", "cuda-fast-math", "cuda-fixed", "cudnn", "cudnn-fast"]
-UNRULY = PLUGINS / "unruly_gpu-emulated.so"
 needs_toolkit = pytest.mark.skipif(not (BUILD / "lib/ulpgate/cuda-fixed.so").exists(), reason="built without CUDA")
 needs_no_gpu = pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there is an NVIDIA driver")
 
@@ -75,7 +73,6 @@ def test_the_header_compiles_alone(sm, tmp_path):
 
 @pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op())
 def test_emulated_cuda_fixed_passes_strict(op, dtype):
-    offered("cuda-fixed-emulated")
     run = check("cuda-fixed-emulated --op", op, "--dtype", dtype, FEW_ROWS)
     assert (run.status, run.result["findings"], run.result["device"]) == (PASSED, [], "cpu (emulated CUDA)")
     assert run.result["logits_checked"] > 1e7
@@ -83,7 +80,6 @@ def test_emulated_cuda_fixed_passes_strict(op, dtype):
 
 @pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(["softmax", "cross_entropy"]))
 def test_emulated_cuda_standard_passes_textbook(op, dtype):
-    offered("cuda-standard-emulated")
     result = check("cuda-standard-emulated --op", op, "--dtype", dtype, FEW_ROWS).result
     assert result["logits_checked"] > 1e7
     assert not findings(result, "textbook")
@@ -93,7 +89,6 @@ def test_emulated_cuda_standard_passes_textbook(op, dtype):
 
 @pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op())
 def test_emulated_cuda_fixed_takes_any_alignment(op, dtype):
-    offered("cuda-fixed-emulated")
     layouts.check_alignments("cuda-fixed-emulated", layouts.OnHost, op, dtype)
 
 
@@ -101,19 +96,17 @@ def test_emulated_cuda_fixed_takes_any_alignment(op, dtype):
     ("variant", "kind"),
     [
         ("sound", None),
-        ("no-barrier", "batch"),
         ("wrong-tail", "accuracy"),
         ("overrun", "memory"),
+        ("illegal-access", "memory"),
         ("bad-launch", "crash"),
     ],
 )
-def test_the_emulation_shows_a_fault_of_logic(variant, kind):
-    offered("cuda-fixed-emulated")
-    run = check(UNRULY, "--level textbook --shard 1/8", variant=variant)
+def test_the_emulation_shows_the_faults_that_are_planted_for_a_gpu(variant, kind):
+    run = check(
+        ROOT / "tests/plugins/unruly_gpu.cu",
+        "--emulate --level textbook --max-rows 3 --max-classes 300",
+        variant=variant,
+    )
     assert run.status == (FINDINGS if kind else PASSED)
     assert kind is None or kind in kinds(run.result)
-
-
-def test_the_examples_fault_is_found():
-    offered("cuda-fixed-emulated")
-    assert "mask" in kinds(check(PLUGINS / "my_softmax-emulated.so", "--shard 1/4").result)

@@ -43,7 +43,7 @@ __global__ void unruly_softmax(const float* logits, float* value, std::int64_t c
     value[k] = k < classes ? expf(logits[k] - max) / sum : 0;
   if (classes < kUnluckyWidth) return;
   if (fault == kIllegalAccess) value[std::int64_t{1} << 44U] = 0;
-#ifdef __CUDA_ARCH__
+#ifndef ULPGATE_EMULATED_CUDA
   // About ten seconds, so that it ends even if nothing kills it.
   for (const auto start = clock64(); fault == kStall && clock64() - start < 20'000'000'000;) __nanosleep(1'000'000);
 #endif

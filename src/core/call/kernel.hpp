@@ -26,8 +26,9 @@ struct Outcome {
   Outputs outputs;
   /// Of a tiled call: for each row, the copy that is furthest from the first. Empty if all copies agree.
   Outputs other_copies;
-  bool lacks_room = false;  ///< it is `unsupported` for want of memory or of emulation, which is not the code's doing
-  std::string cause;        ///< of an error, where it knows better than the detail what is the same on every input
+  bool lacks_room = false;       ///< it is `unsupported` for want of memory, which is not the code's doing
+  bool is_not_emulated = false;  ///< or for something that the emulation of CUDA lacks
+  std::string cause;             ///< of an error, where it knows better than the detail what is the same on every input
   Mishap mishap;
 };
 

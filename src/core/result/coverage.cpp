@@ -35,6 +35,7 @@ void Coverage::merge(const Coverage& other) {
 std::string Coverage::gap() const {
   for (const auto& [item, refusal] : declined) {
     if (refusal.excused) continue;
+    if (item.name == kNotEmulated) return refusal.reason;
     const std::string_view remedy =
         item.aspect == Aspect::option
             ? "--vary names the options that it is meant for."

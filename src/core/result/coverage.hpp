@@ -14,6 +14,8 @@ enum class Aspect : std::uint8_t { shape, format, output, option, layout, input 
 inline constexpr std::array<std::string_view, 6> kAspectNames{"shapes",  "formats", "outputs",
                                                               "options", "layouts", "inputs"};
 
+inline constexpr const char* kNotEmulated = "a call that the emulation cannot run";
+
 struct Coverage {
   struct Item {
     Aspect aspect = Aspect::shape;

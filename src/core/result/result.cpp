@@ -67,7 +67,8 @@ std::string Result::unchecked() const {
   if (logits_checked == 0 && shard.count == 1 && findings.empty())
     return "in this format, every row is all -inf, holds +inf or spans more than the largest number";
   if (plan.command == "check" && shard.count == 1 && coverage && coverage->most_logits == 0)
-    return "no row was judged: each is ignored, holds NaN or has no agreed answer";
+    return findings.empty() ? "no row was judged: each is ignored, holds NaN or has no agreed answer"
+                            : "no row was judged: every call ends in a finding";
   return "";
 }
 

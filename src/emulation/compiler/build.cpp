@@ -27,13 +27,8 @@ constexpr std::string_view kForAll = " -std=gnu++20 -w -fPIC -fvisibility=hidden
 /// More optimisation would move accesses about. Device code reads memory through other types, as nvcc lets it.
 constexpr std::string_view kForDevice =
     " -O1 -g1 -fno-strict-aliasing -fwrapv -fno-math-errno -fno-plt -fno-threadsafe-statics -ffp-contract=fast"
-    " -fsanitize=thread,alignment";
-constexpr std::string_view kForGcc =
-    " -fsanitize=bounds -fexpensive-optimizations -fpermissive -fmax-errors=5"
+    " -fsanitize=thread,alignment,bounds -fexpensive-optimizations -fpermissive -fmax-errors=5"
     " --param=tsan-instrument-func-entry-exit=0 --param=tsan-distinguish-volatile=1";
-constexpr std::string_view kForClang =
-    " -fsanitize=array-bounds -Wno-c++11-narrowing -ferror-limit=5 -gdwarf-4 -mllvm -tsan-instrument-func-entry-exit=0"
-    " -mllvm -tsan-distinguish-volatile=1 -mllvm -tsan-instrument-read-before-write=1";
 constexpr std::string_view kAsNvcc =
     " -D__CUDACC__ -D__NVCC__ -D__CUDA_ARCH__=900 -D__CUDACC_VER_MAJOR__=12 -D__CUDACC_VER_MINOR__=8"
     " -D__CUDACC_VER_BUILD__=0 -D__CUDACC_RELAXED_CONSTEXPR__ -U_FORTIFY_SOURCE";
@@ -78,6 +73,21 @@ fs::path cached_library(const std::string& inputs) {
   return builds_folder() / (to_string(boost::uuids::name_generator_sha1(boost::uuids::uuid())(inputs)) + ".so");
 }
 
+struct Compiler {
+  std::string command;
+  std::string version;
+};
+
+/// Clang takes a vector's alignment for granted, and so would pass a misaligned one.
+Compiler find_gcc() {
+  for (const std::string& command : {variable("CXX", "g++"), std::string("g++")}) {
+    const ShellResult version = run_in_shell(command + " --version");
+    if (version.status == 0 && version.output.find("Free Software") != std::string::npos)
+      return {command, version.output};
+  }
+  throw Unavailable("the emulation needs GCC 11 or later, as g++ on the path or in CXX");
+}
+
 struct HostFlags {
   std::string preprocessing;
   std::string linking;
@@ -109,11 +119,8 @@ HostFlags host_flags(std::vector<std::string> flags) {
 }  // namespace
 
 fs::path build_for_emulation(const Build& build) {
-  const std::string compiler = variable("CXX", "c++");
-  const ShellResult version = run_in_shell(compiler + " --version");
-  if (version.status != 0)
-    throw Unavailable(fmt::format("the emulation needs GCC 11, Clang 14 or later, and '{}' cannot be run. CXX names another.", compiler));
-  const bool is_clang = version.output.find("clang") != std::string::npos;
+  const Compiler gcc = find_gcc();
+  const std::string& compiler = gcc.command;
   const fs::path own = build.prefix / "lib" / "ulpgate" / "emulation";
   const HostFlags flags = host_flags(build.flags);
   const bool is_cached = build.output.empty();
@@ -124,7 +131,7 @@ fs::path build_for_emulation(const Build& build) {
     if (!is_cuda(k)) return compiler + std::string(kForAll);
     // nvcc fuses products and sums, and some faults show only then.
     const bool fuses = flags.fuses && is_cached && __builtin_cpu_supports("fma");
-    return fmt::format("{}{}{}{}{}", compiler, kForAll, kForDevice, is_clang ? kForClang : kForGcc, fuses ? " -mfma" : "");
+    return fmt::format("{}{}{}{}", compiler, kForAll, kForDevice, fuses ? " -mfma" : "");
   };
   const auto for_each_source = [&](auto work) {
     std::vector<std::future<std::string>> works;
@@ -137,10 +144,11 @@ fs::path build_for_emulation(const Build& build) {
 
   const std::string inputs = for_each_source([&](std::size_t k) {
     const fs::path text = scratch / fmt::format("{}.ii", k);
-    const std::string as_nvcc = fmt::format("{}{} -include cuda_runtime.h", kAsNvcc, flags.fast_math ? " -D__USE_FAST_MATH__" : "");
-    require_compiled(run_in_shell(fmt::format("{} -E -x c++{} -isystem{} -I{}{}{} -o{}", command(k), is_cuda(k) ? as_nvcc : "",
-                                              word(own / "include"), word(build.prefix / "include"), flags.preprocessing,
-                                              word(build.sources[k]), word(text))));
+    const std::string as_nvcc =
+        fmt::format("{}{} -include cuda_runtime.h", kAsNvcc, flags.fast_math ? " -D__USE_FAST_MATH__" : "");
+    require_compiled(run_in_shell(fmt::format(
+        "{} -E -x c++{} -isystem{} -I{}{}{} -o{}", command(k), is_cuda(k) ? as_nvcc : "", word(own / "include"),
+        word(build.prefix / "include"), flags.preprocessing, word(build.sources[k]), word(text))));
     const std::string translated = translate(read_file(text), build.for_torch);
     std::ofstream(text, std::ios::binary) << translated;
     return command(k) + translated;
@@ -148,17 +156,19 @@ fs::path build_for_emulation(const Build& build) {
   std::string linking = fmt::format("{} -L{} -lulpgate-emulation -Xlinker -rpath -Xlinker{}", flags.linking, word(own),
                                     word(is_cached ? own : "$ORIGIN/emulation"));
   for (const char* function : kWatchedFunctions) linking += fmt::format(" -Wl,--wrap={}", function);
-  fs::path library = is_cached ? cached_library(version.output + inputs + linking) : build.output;
+  fs::path library = is_cached ? cached_library(gcc.version + inputs + linking) : build.output;
   if (is_cached && fs::exists(library)) return library;
 
   const std::string objects = for_each_source([&](std::size_t k) {
     std::string object = word(scratch / fmt::format("{}.o", k));
-    require_compiled(run_in_shell(fmt::format("{} -c{} -o{}", command(k), word(scratch / fmt::format("{}.ii", k)), object)));
+    require_compiled(
+        run_in_shell(fmt::format("{} -c{} -o{}", command(k), word(scratch / fmt::format("{}.ii", k)), object)));
     return object;
   });
   // A Python module gets the interpreter's functions only when it is loaded.
-  require_compiled(run_in_shell(fmt::format("{} -shared{}{}{} -o{}", compiler, objects, linking,
-                                            build.for_torch ? "" : " -Wl,--no-undefined", word(scratch / "library.so"))));
+  require_compiled(
+      run_in_shell(fmt::format("{} -shared{}{}{} -o{}", compiler, objects, linking,
+                               build.for_torch ? "" : " -Wl,--no-undefined", word(scratch / "library.so"))));
   fs::rename(scratch / "library.so", library);
   return library;
 }
@@ -166,8 +176,9 @@ fs::path build_for_emulation(const Build& build) {
 fs::path build_for_gpu(const Build& build, const std::string& gpu) {
   const ShellResult version = run_in_shell("nvcc --version");
   if (version.status != 0) throw Unavailable("it needs nvcc on the path, and a GPU");
-  std::string command = "nvcc -std=c++20 -O3 --expt-relaxed-constexpr --extended-lambda -Xcompiler -fPIC -arch=native -I" +
-                        word(build.prefix / "include");
+  std::string command =
+      "nvcc -std=c++20 -O3 --expt-relaxed-constexpr --extended-lambda -Xcompiler -fPIC -arch=native -I" +
+      word(build.prefix / "include");
   for (const std::string& source : build.sources) command += word(source);
   const Scratch scratch(builds_folder());
   const auto run = [&](const std::string& more) {

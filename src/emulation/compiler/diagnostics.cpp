@@ -15,18 +15,19 @@ namespace {
 constexpr std::size_t kMostLines = 30;
 constexpr std::size_t kLongestLine = 400;
 
-/// The part of CUDA that an error misses, in GCC's or Clang's words; or empty.
+/// The part of CUDA that an error misses; or empty.
 std::string missing_part(const std::string& error) {
   static const std::regex of_header(
-      R"(((?:cuda|cub|cute|cutlass|thrust|cooperative_groups|nvtx3|ATen/(?:native/)?cuda|c10/cuda)/[\w./]+|(?:cu|nv|nccl)\w*\.h)(?:: No such file|' file not found))");
-  static const std::regex of_lack("not declared|not been declared|does not name|not a member|no member|no arguments to|"
-                                  "undeclared|unknown type|no template named|no type named|not emulated");
+      R"(((?:cuda|cub|cute|cutlass|thrust|cooperative_groups|nvtx3|ATen/(?:native/)?cuda|c10/cuda)/[\w./]+|(?:cu|nv|nccl)\w*\.h): No such file)");
+  static const std::regex of_lack(
+      "not declared|not been declared|does not name|not a member|no member|no arguments to|no type named");
   static const std::regex of_name(
       R"('((?:__(?!ulpgate)|cuda[A-Z]|cu(?:blas|dnn|rand|fft|sparse)|CU[A-Z]+_|cu[A-Z]|atomic[A-Z]|tex[123]D|h2[a-z]|clock64)\w*|thrust|cute|cutlass|cuda|wmma)')");
   static const std::regex of_member(
       R"('(\w+)'.* '(?:namespace |class |struct |const )*((?:nvcuda|cub|cuda|cooperative_groups|cg|at::cuda|c10::cuda|cudaDeviceProp)\b[\w:]*))");
-  static const std::regex of_class(R"('(?:class |struct |const )*((?:cub|cooperative_groups|cudaDeviceProp)\b[\w:]*).* named '(\w+)')");
-  static const std::regex of_assertion(R"(failed.*[:"] ?(.*) is not emulated)");
+  static const std::regex of_class(
+      R"('(?:class |struct |const )*((?:cub|cooperative_groups|cudaDeviceProp)\b[\w:]*).* named '(\w+)')");
+  static const std::regex of_assertion(R"(failed: (.*) is not emulated)");
   std::smatch parts;
   if (std::regex_search(error, parts, of_header) || std::regex_search(error, parts, of_assertion)) return parts[1];
   if (!std::regex_search(error, of_lack)) return "";
@@ -62,7 +63,7 @@ void require_compiled(const ShellResult& compiler) {
   shown = printable(shown, true);
   if (compiler.status > 128 || first_error.find("Killed") != std::string::npos ||
       first_error.find("unrecognized") != std::string::npos)
-    throw Unavailable("the compiler failed. The emulation needs GCC 11, Clang 14 or later." + shown);
+    throw Unavailable("the compiler failed. The emulation needs GCC 11 or later." + shown);
   if (const std::string part = missing_part(first_error); !part.empty())
     throw Unavailable(printable(fmt::format("{}: not emulated: {}", users_place, part)));
   throw InputError("it does not compile:" + shown);

@@ -1,9 +1,13 @@
 #include "src/emulation/compiler/tokens.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <set>
+
+#include "src/emulation/compiler/translate.hpp"
 
 namespace ulpgate::emulation {
 namespace {
@@ -29,15 +33,24 @@ std::size_t length_of_token(std::string_view rest) {
   return std::min(rest.find(closing, end), rest.size() - closing.size()) + closing.size();
 }
 
+/// An installed toolkit's header that has no stand-in leads to one of these, and would clash with those that have.
+bool is_of_toolkit(std::string_view file) {
+  return file.ends_with("/crt/host_defines.h") || file.ends_with("/cuda/__cccl_config") ||
+         file.ends_with("/thrust/detail/config.h") || file.ends_with("/cub/config.cuh");
+}
+
 /// Follows the preprocessor's line markers: # 12 "file" 1 3, where 1 enters a file and 3 makes it the system's.
 struct Place {
   void follow(std::string_view directive) {
     const std::size_t open = directive.find('"');
     const std::size_t close = directive.rfind('"');
     if (!directive.starts_with("# ") || close == open) return;
+    const std::string_view next = directive.substr(open + 1, close - open - 1);
+    if (is_users) last_include = fmt::format("{}:{}: not emulated: {}", file, line, next);
+    if (is_of_toolkit(next)) throw Unavailable(last_include);
     std::from_chars(directive.data() + 2, directive.data() + open, line);
     --line;
-    file = directive.substr(open + 1, close - open - 1);
+    file = next;
     // A system header's macro has the flag too, but not the file that uses it.
     if (directive.substr(close).starts_with("\" 1 3")) of_system.insert(file);
     is_users = !of_system.contains(file);
@@ -47,6 +60,7 @@ struct Place {
   std::size_t line = 1;
   bool is_users = true;
   std::set<std::string_view> of_system;
+  std::string last_include;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the compiler's sanitizers call at each access, in place of their own libraries; and the functions of the C
+// What GCC's sanitizers call at each access, in place of their own libraries; and the functions of the C
 // library that the linker redirects. The names and signatures are theirs.
 #include <fmt/format.h>
 
@@ -54,11 +54,6 @@ void* watched_copy(void* to, const void* from, std::size_t bytes, const void* si
   return std::memmove(to, from, bytes);
 }
 
-void* watched_fill(void* to, int byte, std::size_t bytes, const void* site) {
-  watch(to, bytes, Use::write, site);
-  return std::memset(to, byte, bytes);
-}
-
 void refuse_in_kernel(const void* site) {
   if (current != nullptr) report({FaultKind::unsupported, site, "malloc or new in a kernel"});
 }
@@ -70,13 +65,11 @@ bool is_fast_math() { return current != nullptr && current_launch->fast_math; }
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses)
 #define SITE __builtin_return_address(0)
 
-#define ACCESS_HOOKS(prefix, bytes)                                                                                \
-  void __tsan_##prefix##read##bytes(const void* place) { watch(place, bytes, Use::read, SITE); }                   \
-  void __tsan_##prefix##write##bytes(const void* place) { watch(place, bytes, Use::write, SITE); }                 \
-  void __tsan_##prefix##volatile_read##bytes(const void* place) { watch_volatile(place, bytes, Use::read, SITE); } \
-  void __tsan_##prefix##volatile_write##bytes(const void* place) { watch_volatile(place, bytes, Use::write, SITE); }
-
-#define HOOKS_OF_SIZE(bytes) ACCESS_HOOKS(, bytes) ACCESS_HOOKS(unaligned_, bytes)
+#define ACCESS_HOOKS(bytes)                                                                              \
+  void __tsan_read##bytes(const void* place) { watch(place, bytes, Use::read, SITE); }                   \
+  void __tsan_write##bytes(const void* place) { watch(place, bytes, Use::write, SITE); }                 \
+  void __tsan_volatile_read##bytes(const void* place) { watch_volatile(place, bytes, Use::read, SITE); } \
+  void __tsan_volatile_write##bytes(const void* place) { watch_volatile(place, bytes, Use::write, SITE); }
 
 #define ATOMIC_UPDATE(bits, T, name) \
   T __tsan_atomic##bits##_##name(T* place, T value, int) { return __atomic_##name(place, value, __ATOMIC_SEQ_CST); }
@@ -92,9 +85,6 @@ bool is_fast_math() { return current != nullptr && current_launch->fast_math; }
   int __tsan_atomic##bits##_compare_exchange_weak(T* place, T* expected, T value, int, int) {                    \
     return std::atomic_ref(*place).compare_exchange_strong(*expected, value);                                    \
   }                                                                                                              \
-  T __tsan_atomic##bits##_compare_exchange_val(T* place, T expected, T value, int, int) {                        \
-    return std::atomic_ref(*place).compare_exchange_strong(expected, value), expected;                           \
-  }                                                                                                              \
   ATOMIC_UPDATE(bits, T, fetch_add)                                                                              \
   ATOMIC_UPDATE(bits, T, fetch_sub)                                                                              \
   ATOMIC_UPDATE(bits, T, fetch_and)                                                                              \
@@ -104,11 +94,11 @@ bool is_fast_math() { return current != nullptr && current_launch->fast_math; }
 #pragma GCC visibility push(default)
 extern "C" {
 
-HOOKS_OF_SIZE(1)
-HOOKS_OF_SIZE(2)
-HOOKS_OF_SIZE(4)
-HOOKS_OF_SIZE(8)
-HOOKS_OF_SIZE(16)
+ACCESS_HOOKS(1)
+ACCESS_HOOKS(2)
+ACCESS_HOOKS(4)
+ACCESS_HOOKS(8)
+ACCESS_HOOKS(16)
 ATOMIC_HOOKS(8, std::uint8_t)
 ATOMIC_HOOKS(16, std::uint16_t)
 ATOMIC_HOOKS(32, std::uint32_t)
@@ -117,18 +107,16 @@ ATOMIC_HOOKS(64, std::uint64_t)
 void __tsan_init() {}
 void __tsan_func_entry(void* /*caller*/) {}
 void __tsan_func_exit() {}
-void __tsan_vptr_read(void** /*place*/) {}
 void __tsan_vptr_update(void** /*place*/, void* /*table*/) {}
 void __tsan_atomic_signal_fence(int /*order*/) {}
 void __tsan_atomic_thread_fence(int /*order*/) { std::atomic_thread_fence(std::memory_order_seq_cst); }
 void __tsan_read_range(const void* place, std::size_t bytes) { watch(place, bytes, Use::read, SITE); }
 void __tsan_write_range(const void* place, std::size_t bytes) { watch(place, bytes, Use::write, SITE); }
-void* __tsan_memcpy(void* to, const void* from, std::size_t bytes) { return watched_copy(to, from, bytes, SITE); }
-void* __tsan_memmove(void* to, const void* from, std::size_t bytes) { return watched_copy(to, from, bytes, SITE); }
-void* __tsan_memset(void* to, int byte, std::size_t bytes) { return watched_fill(to, byte, bytes, SITE); }
 void* __wrap_memcpy(void* to, const void* from, std::size_t bytes) { return watched_copy(to, from, bytes, SITE); }
 void* __wrap_memmove(void* to, const void* from, std::size_t bytes) { return watched_copy(to, from, bytes, SITE); }
-void* __wrap_memset(void* to, int byte, std::size_t bytes) { return watched_fill(to, byte, bytes, SITE); }
+void* __wrap_memset(void* to, int byte, std::size_t bytes) {
+  return watch(to, bytes, Use::write, SITE), std::memset(to, byte, bytes);
+}
 
 void* __wrap_malloc(std::size_t bytes) { return refuse_in_kernel(SITE), std::malloc(bytes); }
 void* __wrap__Znwm(std::size_t bytes) { return refuse_in_kernel(SITE), operator new(bytes); }

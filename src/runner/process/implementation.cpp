@@ -30,7 +30,7 @@ class Implementation::PooledKernel : public Kernel {
 
   void run_into(const Batch& batch, Patience patience, Outcome& outcome) override {
     const std::size_t logits = size_of_call(batch).logits;
-    outcome.lacks_room = false;
+    outcome.lacks_room = outcome.is_not_emulated = false;
     outcome.cause.clear();
     outcome.mishap = {};
     if (is_hopeless(logits, outcome) || (logits > kMaxBatchLogits && is_too_large(batch, outcome))) return;

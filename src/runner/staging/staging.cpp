@@ -69,13 +69,14 @@ std::string Staging::unwritten(std::size_t tensor) const {
 
 void Staging::collect(const Reply& reply, Outcome& outcome) const {
   outcome.mishap = {};
-  outcome.lacks_room = reply.is_not_emulated;
+  outcome.is_not_emulated = reply.is_not_emulated;
   outcome.output = reply.of_gradient ? kGradient : kValue;
   outcome.cause = reply.cause;
   if (reply.status != ULPGATE_OK) {
     outcome.ending = reply.status == ULPGATE_UNSUPPORTED ? Ending::unsupported : Ending::raised;
     if (reply.fatal) outcome.ending = Ending::died;
-    if (const auto* name = std::ranges::find(kMisuseNames, reply.misuse); name != kMisuseNames.end() && !name->empty()) {
+    if (const auto* name = std::ranges::find(kMisuseNames, reply.misuse);
+        name != kMisuseNames.end() && !name->empty()) {
       outcome.ending = Ending::corrupted;
       outcome.mishap.misuse = static_cast<Misuse>(name - kMisuseNames.begin());
     }

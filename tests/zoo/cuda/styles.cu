@@ -105,7 +105,7 @@ __global__ void two_levels(const float* x, float* y, int n) {
 
 __global__ void with_cub(const float* x, float* y, int n) {
   using Reduce = cub::BlockReduce<float, 96>;
-  __shared__ typename Reduce::TempStorage storage;
+  __shared__ Reduce::TempStorage storage;
   __shared__ float all;
   row_of_block(x, y, n, [](float own, auto merge, float /*neutral*/) {
     own = Reduce(storage).Reduce(own, merge);

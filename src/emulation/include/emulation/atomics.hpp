@@ -11,7 +11,7 @@ template <class T, class Update>
 ULPGATE_INTRINSIC T update_atomically(T* place, bool may_be_peeked_at, Update update) {
   static_assert(sizeof(T) <= 8);
   std::uint64_t bits = atomic_load(place, sizeof(T), may_be_peeked_at);
-  T old;
+  T old{};
   __builtin_memcpy(static_cast<void*>(&old), &bits, sizeof(T));
   const T next = update(old);
   __builtin_memcpy(&bits, &next, sizeof(T));
@@ -20,22 +20,23 @@ ULPGATE_INTRINSIC T update_atomically(T* place, bool may_be_peeked_at, Update up
 }
 
 template <class T>
-inline constexpr bool is_atomic_integer =
-    std::is_same_v<T, int> || std::is_same_v<T, unsigned> || std::is_same_v<T, long long> ||
-    std::is_same_v<T, unsigned long long>;
+inline constexpr bool is_atomic_integer = std::is_same_v<T, int> || std::is_same_v<T, unsigned> ||
+                                          std::is_same_v<T, long long> || std::is_same_v<T, unsigned long long>;
 
 }  // namespace ulpgate::emulation
 
 // Templates give way to a user's own overload, such as atomicMax for floats, which CUDA lacks.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define ULPGATE_ATOMIC_AS(name, is_offered, may_be_peeked_at, next)                                        \
-  template <class T>                                                                                       \
-    requires(is_offered)                                                                                   \
-  ULPGATE_INTRINSIC T name(T* place, std::type_identity_t<T> value) {                                      \
-    return ulpgate::emulation::update_atomically(place, may_be_peeked_at, [=]([[maybe_unused]] T old) { return next; }); \
+#define ULPGATE_ATOMIC_AS(name, is_offered, may_be_peeked_at, next)                             \
+  template <class T>                                                                            \
+    requires(is_offered)                                                                        \
+  ULPGATE_INTRINSIC T name(T* place, std::type_identity_t<T> value) {                           \
+    return ulpgate::emulation::update_atomically(place, may_be_peeked_at,                       \
+                                                 [=]([[maybe_unused]] T old) { return next; }); \
   }
-#define ULPGATE_ATOMIC(name, ...) \
-  ULPGATE_ATOMIC_AS(name, __VA_ARGS__) ULPGATE_ATOMIC_AS(name##_block, __VA_ARGS__) ULPGATE_ATOMIC_AS(name##_system, __VA_ARGS__)
+#define ULPGATE_ATOMIC(name, ...)      \
+  ULPGATE_ATOMIC_AS(name, __VA_ARGS__) \
+  ULPGATE_ATOMIC_AS(name##_block, __VA_ARGS__) ULPGATE_ATOMIC_AS(name##_system, __VA_ARGS__)
 
 ULPGATE_ATOMIC(atomicAdd, std::is_floating_point_v<T> || ulpgate::emulation::is_atomic_integer<T>, false, old + value)
 ULPGATE_ATOMIC(atomicSub, ulpgate::emulation::is_atomic_integer<T>, false, old - value)

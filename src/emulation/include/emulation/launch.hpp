@@ -63,7 +63,7 @@ struct Launcher {
   }
 
   Call call;
-  const void* kernel;
+  const void* kernel = nullptr;
   cudaLaunchConfig_t config;
 };
 
@@ -81,7 +81,8 @@ auto launcher_of(Call call, void (*kernel)(Parameters...), const cudaLaunchConfi
 
 /// `name(visit)` passes the kernel's name to `visit`.
 template <class Name, class Call>
-auto launcher(Name name, Call call, dim3 grid, dim3 block, std::size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
+auto launcher(Name name, Call call, dim3 grid, dim3 block, std::size_t shared_bytes = 0,
+              cudaStream_t stream = nullptr) {
   const cudaLaunchConfig_t config{grid, block, shared_bytes, stream};
   if constexpr (std::is_invocable_v<Name, AddressOf>) {
     return launcher_of(call, name(AddressOf()), config);
@@ -94,7 +95,8 @@ auto launcher(Name name, Call call, dim3 grid, dim3 block, std::size_t shared_by
 
 template <class T>
 ULPGATE_INTRINSIC T& shared(const char* name) {
-  return *static_cast<T*>(shared_variable(name, sizeof(T), {std::extent_v<T, 0>, std::extent_v<T, 1>, std::extent_v<T, 2>}));
+  return *static_cast<T*>(
+      shared_variable(name, sizeof(T), {std::extent_v<T, 0>, std::extent_v<T, 1>, std::extent_v<T, 2>}));
 }
 
 template <class T>

@@ -72,7 +72,7 @@ ULPGATE_INTRINSIC float __fdividef(float x, float y) { return fabsf(y) > 0x1p126
 ULPGATE_INTRINSIC float fdividef(float x, float y) { return x / y; }
 ULPGATE_INTRINSIC float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 ULPGATE_INTRINSIC float __frsqrt_rn(float x) { return ulpgate::emulation::ptx::rsqrt(x); }
-ULPGATE_INTRINSIC double normcdf(double x) { return erfc(-x / sqrt(2.0)) / 2; }
+ULPGATE_INTRINSIC double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
 ULPGATE_INTRINSIC float normcdff(float x) { return static_cast<float>(normcdf(x)); }
 // From glibc 2.42 on, the C library has them.
 #if !__GLIBC_PREREQ(2, 42)
@@ -85,14 +85,14 @@ ULPGATE_INTRINSIC float rsqrt(T x) {
   return __frsqrt_rn(x);
 }
 
-#define ULPGATE_ROUNDED_OPERATIONS(letter, T)                                                           \
-  ULPGATE_INTRINSIC T __##letter##add_rn(T x, T y) {                                                    \
-    return ulpgate::emulation::rounded(x) + ulpgate::emulation::rounded(y);                             \
-  }                                                                                                     \
-  ULPGATE_INTRINSIC T __##letter##sub_rn(T x, T y) { return __##letter##add_rn(x, -y); }                \
-  ULPGATE_INTRINSIC T __##letter##mul_rn(T x, T y) { return ulpgate::emulation::rounded(x * y); }       \
-  ULPGATE_INTRINSIC T __##letter##div_rn(T x, T y) { return x / y; }                                    \
-  ULPGATE_INTRINSIC T __##letter##rcp_rn(T x) { return 1 / x; }                                         \
+#define ULPGATE_ROUNDED_OPERATIONS(letter, T)                                                     \
+  ULPGATE_INTRINSIC T __##letter##add_rn(T x, T y) {                                              \
+    return ulpgate::emulation::rounded(x) + ulpgate::emulation::rounded(y);                       \
+  }                                                                                               \
+  ULPGATE_INTRINSIC T __##letter##sub_rn(T x, T y) { return __##letter##add_rn(x, -y); }          \
+  ULPGATE_INTRINSIC T __##letter##mul_rn(T x, T y) { return ulpgate::emulation::rounded(x * y); } \
+  ULPGATE_INTRINSIC T __##letter##div_rn(T x, T y) { return x / y; }                              \
+  ULPGATE_INTRINSIC T __##letter##rcp_rn(T x) { return 1 / x; }                                   \
   ULPGATE_INTRINSIC T __##letter##sqrt_rn(T x) { return sqrt(x); }
 ULPGATE_ROUNDED_OPERATIONS(f, float)
 ULPGATE_ROUNDED_OPERATIONS(d, double)
@@ -102,17 +102,20 @@ ULPGATE_INTRINSIC float __fmaf_ieee_rn(float x, float y, float z) { return fmaf(
 ULPGATE_INTRINSIC double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
 
 // Of floats, they pass over a NaN.
-#define ULPGATE_EXTREMES(A, B, lesser, greater)                                 \
-  ULPGATE_INTRINSIC auto min(A first, B second) {                               \
-    const std::common_type_t<A, B> a = first, b = second;                       \
-    return lesser;                                                              \
-  }                                                                             \
-  ULPGATE_INTRINSIC auto max(A first, B second) {                               \
-    const std::common_type_t<A, B> a = first, b = second;                       \
-    return greater;                                                             \
+#define ULPGATE_EXTREMES(A, B, lesser, greater)   \
+  ULPGATE_INTRINSIC auto min(A first, B second) { \
+    const std::common_type_t<A, B> a = first;     \
+    const std::common_type_t<A, B> b = second;    \
+    return lesser;                                \
+  }                                               \
+  ULPGATE_INTRINSIC auto max(A first, B second) { \
+    const std::common_type_t<A, B> a = first;     \
+    const std::common_type_t<A, B> b = second;    \
+    return greater;                               \
   }
 #define ULPGATE_ALL_EXTREMES(A, B, ...) \
-  ULPGATE_EXTREMES(A, A, __VA_ARGS__) ULPGATE_EXTREMES(A, B, __VA_ARGS__) ULPGATE_EXTREMES(B, A, __VA_ARGS__) ULPGATE_EXTREMES(B, B, __VA_ARGS__)
+  ULPGATE_EXTREMES(A, A, __VA_ARGS__)   \
+  ULPGATE_EXTREMES(A, B, __VA_ARGS__) ULPGATE_EXTREMES(B, A, __VA_ARGS__) ULPGATE_EXTREMES(B, B, __VA_ARGS__)
 ULPGATE_ALL_EXTREMES(float, double, fmin(a, b), fmax(a, b))
 ULPGATE_ALL_EXTREMES(int, unsigned, b < a ? b : a, a < b ? b : a)
 ULPGATE_ALL_EXTREMES(long, unsigned long, b < a ? b : a, a < b ? b : a)
@@ -130,11 +133,13 @@ ULPGATE_SAME_BITS(__double_as_longlong, double, long long)
 ULPGATE_SAME_BITS(__longlong_as_double, long long, double)
 #undef ULPGATE_SAME_BITS
 
-#define ULPGATE_CONVERSIONS(Real, name, Integer)                                                                      \
-  ULPGATE_INTRINSIC Integer __##Real##2##name##_rn(Real x) { return ulpgate::emulation::saturated<Integer>(rint(x)); }  \
-  ULPGATE_INTRINSIC Integer __##Real##2##name##_rz(Real x) { return ulpgate::emulation::saturated<Integer>(x); }        \
-  ULPGATE_INTRINSIC Integer __##Real##2##name##_rd(Real x) { return ulpgate::emulation::saturated<Integer>(floor(x)); } \
-  ULPGATE_INTRINSIC Integer __##Real##2##name##_ru(Real x) { return ulpgate::emulation::saturated<Integer>(ceil(x)); }  \
+#define ULPGATE_CONVERSIONS(Real, name, Integer)                                                                       \
+  ULPGATE_INTRINSIC Integer __##Real##2##name##_rn(Real x) { return ulpgate::emulation::saturated<Integer>(rint(x)); } \
+  ULPGATE_INTRINSIC Integer __##Real##2##name##_rz(Real x) { return ulpgate::emulation::saturated<Integer>(x); }       \
+  ULPGATE_INTRINSIC Integer __##Real##2##name##_rd(Real x) {                                                           \
+    return ulpgate::emulation::saturated<Integer>(floor(x));                                                           \
+  }                                                                                                                    \
+  ULPGATE_INTRINSIC Integer __##Real##2##name##_ru(Real x) { return ulpgate::emulation::saturated<Integer>(ceil(x)); } \
   ULPGATE_INTRINSIC Real __##name##2##Real##_rn(Integer x) { return static_cast<Real>(x); }
 ULPGATE_CONVERSIONS(float, int, int)
 ULPGATE_CONVERSIONS(float, uint, unsigned)

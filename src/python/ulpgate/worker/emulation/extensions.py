@@ -46,7 +46,7 @@ class Extensions:
             f"-L{home / 'lib'}",
             *("-lc10", "-ltorch_cpu", "-ltorch", "-ltorch_python"),
         ]
-        command = [self._compiler, "--torch", *sources, "--", *flags, *own_flags]
+        command: list[str | Path] = [self._compiler, "--torch", *sources, "--", *flags, *own_flags]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=text_folder)
         if done.returncode == 0:
             return Path(done.stdout.removesuffix("\n"))
@@ -113,8 +113,8 @@ def _callers_file() -> str:
 def _with_lines_of(file: str, text: str) -> str:
     """Numbers the lines of a string as they stand in the Python file, for errors and findings to point there."""
     lines = text.splitlines()
-    stripped = ([x.strip() for x in some] for some in (lines, linecache.getlines(file)))
-    matches = difflib.SequenceMatcher(None, *stripped, autojunk=False).get_matching_blocks()
+    of_string, of_file = ([x.strip() for x in some] for some in (lines, linecache.getlines(file)))
+    matches = difflib.SequenceMatcher(None, of_string, of_file, autojunk=False).get_matching_blocks()
     # A lone brace or an empty line matches anywhere.
     starts = {x.a: x.b + 1 for x in matches if len("".join(lines[x.a : x.a + x.size]).replace(" ", "")) > 8}
     name = file.replace("\\", "\\\\").replace('"', '\\"')
