@@ -60,12 +60,12 @@ void run_narrow(const float* x, unsigned short* all, int count) {
   for (int k = 1; k < count; ++k) {
     const __half a = __float2half(x[k - 1]), b = __float2half(x[k]);
     for (const __half result : {b, __float2half_rd(x[k]), __float2half_ru(x[k]), __float2half_rz(x[k]), __hadd(a, b),
-                                __hmul(a, b), __hmax(a, b), __hmin_nan(a, b)})
+                                __hmul(a, b), __hmax(a, b), __hmin(a, b)})
       *all++ = __half_as_ushort(result);
     const __nv_bfloat16 c = __float2bfloat16(x[k - 1]), d = __float2bfloat16(x[k]);
     for (const __nv_bfloat16 result :
          {d, __float2bfloat16_rd(x[k]), __float2bfloat16_ru(x[k]), __float2bfloat16_rz(x[k]), __hadd(c, d),
-          __hmul(c, d), __hmax(c, d), __hmin_nan(c, d)})
+          __hmul(c, d), __hmax(c, d), __hmin(c, d)})
       *all++ = __bfloat16_as_ushort(result);
   }
 }
