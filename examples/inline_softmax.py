@@ -44,7 +44,9 @@ torch::Tensor softmax_rows(torch::Tensor x) {
 }
 """
 
-extension = load_inline("inline_softmax", "torch::Tensor softmax_rows(torch::Tensor x);", SOURCE, ["softmax_rows"])
+extension = load_inline(
+    "inline_softmax", "torch::Tensor softmax_rows(torch::Tensor x);", cuda_sources=SOURCE, functions=["softmax_rows"]
+)
 
 
 class ModelNew(torch.nn.Module):

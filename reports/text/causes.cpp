@@ -34,7 +34,7 @@ auto precedence(const Result* result, const Finding* finding) {
 std::string Cause::text() const {
   const auto& cliffs = result->probes.cliffs;
   if (finding->kind == Kind::collapse && !cliffs.empty() && cliffs.front().margin) {
-    return fmt::format("{}, the gradient wholly from a margin of {:.2f}", cause_text(*finding, {}),
+    return fmt::format("{}; from a margin of {:.2f} the gradient is lost altogether", cause_text(*finding, {}),
                        cliffs.front().margin.value_or(0));
   }
   std::optional<Threshold> least = finding->onset;

@@ -184,7 +184,9 @@ def test_cuda_as_people_write_it_runs(top, statement, launch):
         ("#include <cufft.h>", "", 2, "cufft.h"),
         ("#include <mma.h>", "nvcuda::wmma::fill_fragment(x, 0);", 5, "nvcuda::wmma::fill_fragment"),
         ("#include <cub/cub.cuh>", "using Sort = cub::BlockRadixSort<int, 1, 1>;", 5, "cub::BlockRadixSort"),
-        ("", "n = __match_any_sync(1, n);", 5, "__match_any_sync"),
+        ("", "n = __dp4a(1, n, 0);", 5, "__dp4a"),
+        ("", "y[0] = erfinvf(0);", 5, "erfinvf"),
+        ("", "n /= n - blockDim.x * n;", 5, "division by zero"),
         ("", 'asm volatile("cp.async.commit_group;");', 5, "cp.async.commit_group"),
         ("#include <cooperative_groups.h>", "cooperative_groups::this_grid().sync();", 5, "the whole grid"),
         ("__device__ int flag;", "while (n == 3 && atomicAdd(&flag, 0) == 0);", 5, "waits for another"),
@@ -196,6 +198,45 @@ def test_what_is_not_emulated_is_refused_by_name_and_line(top, statement, line, 
     assert run.status == UNCHECKED, run.out + run.err
     assert re.search(f"kernel.cu:{line}: not emulated: .*{name}", run.result["reason"])
     assert "--max-rows" not in run.result["reason"]
+
+
+SOUND = {
+    "memset": "__shared__ float s[8]; if (t == 0) memset(s, 0, sizeof s); __syncthreads(); n += s[t % 8];",
+    "shift-by-32": "n = __shfl_sync((1U << blockDim.x) - 1, n, 0);",
+    "reconverging": "if (t < 9) __syncwarp(511); if (__activemask() != ~0U) __trap();",
+    "array-in-struct": "__shared__ struct { int a[4][8]; } s; s.a[0][t] = t;",
+    "declared-twice": "extern __shared__ float d[]; extern __shared__ float d[];",
+    "volatile-half": "__shared__ half s[32]; volatile half* v = s; v[t] = half(t); half h = v[t]; h++;"
+    "if (float(__nv_bfloat16(h)) != t + 1 || __hisinf(cuda::std::numeric_limits<half>::infinity()) != 1) __trap();",
+}
+FAULTY = {
+    "struct-by-value": (
+        "__shared__ float2 s[33]; s[t] = s[32] = {}; __syncthreads(); s[t] = add(s[t], s[t + 1]);",
+        "race",
+    ),
+    "vector-by-value": ("n += add(((const float2*)x)[1], {}).x > 99;", "out of bounds"),
+    "zeroed-total": ("__shared__ float s; if (t == 0) s = 0; atomicAdd(&s, 1);", "race"),
+    "halves-of-a-word": ("__shared__ half s[2]; if (t == 0) s[0] = n, s[1] = t; else n += __hisnan(s[0]);", "race"),
+    "maximum-of-absent-lanes": ("if (t > 4) return; y[0] = fmaxf(1, __shfl_sync(~0U, 1.F, 9));", "never set"),
+    "own-array": ("__shared__ int s[7]; s[0] = 0;\nint v[7]{}; v[n + 4] = 1; n += v[n];", "index 7"),
+}
+
+
+def in_one_warp(statement):
+    top = "#include <cub/cub.cuh>\n__device__ __noinline__ float2 add(float2 a, float2 b) { return {a.x + b.x + 1, b.y}; }"
+    return one_row(write(top, f"int t = threadIdx.x; {statement} if (t > 0) return;", "kernel<<<call.rows, 32>>>"))
+
+
+def test_what_a_gpu_takes_is_no_finding():
+    run = in_one_warp("\n".join(f"{{ {statement} }}" for statement in SOUND.values()))
+    assert run.status == PASSED, run.out + run.err
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_fault_in_another_form_is_found(name):
+    statement, words = FAULTY[name]
+    run = in_one_warp(statement)
+    assert (run.status, words in run.out) == (FINDINGS, True), run.out + run.err
 
 
 def test_a_compile_error_is_at_the_users_own_line():
@@ -213,7 +254,7 @@ def test_a_build_is_kept_until_a_header_changes(tmp_path, monkeypatch):
     (built,) = Path("own cache/ulpgate/cuda").iterdir()
     stamp = built.stat()
     assert one_row(source).status == PASSED
-    assert (built.stat().st_ino, built.stat().st_mtime_ns) == (stamp.st_ino, stamp.st_mtime_ns)
+    assert [x.stat().st_ino for x in built.parent.iterdir()] == [stamp.st_ino]
     Path("limit.h").write_text("constexpr int kLimit = 2;")
     assert one_row(source).status == FINDINGS
 

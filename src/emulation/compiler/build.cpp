@@ -26,13 +26,16 @@ namespace fs = std::filesystem;
 constexpr std::string_view kForAll = " -std=gnu++20 -w -fPIC -fvisibility=hidden";
 /// More optimisation would move accesses about. Device code reads memory through other types, as nvcc lets it.
 constexpr std::string_view kForDevice =
-    " -O1 -g1 -fno-strict-aliasing -fwrapv -fno-math-errno -fno-plt -fno-threadsafe-statics -ffp-contract=fast"
-    " -fsanitize=thread,alignment,bounds -fexpensive-optimizations -fpermissive -fmax-errors=5"
+    " -O1 -g1 -fno-strict-aliasing -fwrapv -fno-math-errno -fno-plt -fno-builtin-memcpy -fno-builtin-memmove "
+    "-fno-builtin-memset -fno-threadsafe-statics -ffp-contract=fast"
+    " -fsanitize=thread,alignment,bounds,integer-divide-by-zero -fexpensive-optimizations -fpermissive -fmax-errors=5"
     " --param=tsan-instrument-func-entry-exit=0 --param=tsan-distinguish-volatile=1";
 constexpr std::string_view kAsNvcc =
     " -D__CUDACC__ -D__NVCC__ -D__CUDA_ARCH__=900 -D__CUDACC_VER_MAJOR__=12 -D__CUDACC_VER_MINOR__=8"
-    " -D__CUDACC_VER_BUILD__=0 -D__CUDACC_RELAXED_CONSTEXPR__ -U_FORTIFY_SOURCE";
-constexpr std::array kWatchedFunctions{"memcpy", "memmove", "memset", "malloc", "_Znwm", "_Znam", "expf", "logf"};
+    " -D__CUDACC_VER_BUILD__=0 -D__CUDACC_RELAXED_CONSTEXPR__ -U_FORTIFY_SOURCE"
+    " -D__builtin_memmove=memmove -D__builtin_memset=memset";
+constexpr std::array kWatchedFunctions{"memcpy", "memmove", "memset", "malloc", "_Znwm",
+                                       "_Znam",  "expf",    "logf",   "fmaxf"};
 
 std::string variable(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets it meanwhile
@@ -71,6 +74,19 @@ fs::path builds_folder() { return cache_folder("one in XDG_CACHE_HOME") / "cuda"
 /// `inputs` is all that the library depends on.
 fs::path cached_library(const std::string& inputs) {
   return builds_folder() / (to_string(boost::uuids::name_generator_sha1(boost::uuids::uuid())(inputs)) + ".so");
+}
+
+/// If it is not, the builds that have lain unused for a month make room, and so do those that were interrupted.
+bool is_kept(const fs::path& library) {
+  std::error_code absent;
+  const auto now = fs::file_time_type::clock::now();
+  fs::last_write_time(library, now, absent);
+  if (fs::exists(library)) return true;
+  for (const fs::directory_entry& entry : fs::directory_iterator(builds_folder())) {
+    const auto age = now - entry.last_write_time(absent);
+    if (!absent && age > std::chrono::days(entry.path().extension() == ".so" ? 30 : 1)) fs::remove_all(entry, absent);
+  }
+  return false;
 }
 
 struct Compiler {
@@ -128,10 +144,13 @@ fs::path build_for_emulation(const Build& build) {
 
   const auto is_cuda = [&](std::size_t k) { return !build.sources[k].ends_with(".cpp"); };
   const auto command = [&](std::size_t k) {
-    if (!is_cuda(k)) return compiler + std::string(kForAll);
+    // An extension's text lies in a new folder each time.
+    const std::string common =
+        fmt::format("{}{}{}", compiler, kForAll, build.for_torch ? " -fno-working-directory" : "");
+    if (!is_cuda(k)) return common;
     // nvcc fuses products and sums, and some faults show only then.
     const bool fuses = flags.fuses && is_cached && __builtin_cpu_supports("fma");
-    return fmt::format("{}{}{}{}", compiler, kForAll, kForDevice, fuses ? " -mfma" : "");
+    return fmt::format("{}{}{}", common, kForDevice, fuses ? " -mfma" : "");
   };
   const auto for_each_source = [&](auto work) {
     std::vector<std::future<std::string>> works;
@@ -157,7 +176,7 @@ fs::path build_for_emulation(const Build& build) {
                                     word(is_cached ? own : "$ORIGIN/emulation"));
   for (const char* function : kWatchedFunctions) linking += fmt::format(" -Wl,--wrap={}", function);
   fs::path library = is_cached ? cached_library(gcc.version + inputs + linking) : build.output;
-  if (is_cached && fs::exists(library)) return library;
+  if (is_cached && is_kept(library)) return library;
 
   const std::string objects = for_each_source([&](std::size_t k) {
     std::string object = word(scratch / fmt::format("{}.o", k));
@@ -188,7 +207,7 @@ fs::path build_for_gpu(const Build& build, const std::string& gpu) {
   run(" -E -o" + word(scratch / "all.ii"));
   fs::path library = cached_library(version.output + gpu + command + variable("NVCC_PREPEND_FLAGS", "") +
                                     variable("NVCC_APPEND_FLAGS", "") + read_file(scratch / "all.ii"));
-  if (fs::exists(library)) return library;
+  if (is_kept(library)) return library;
   run(" -shared -o" + word(scratch / "library.so"));
   fs::rename(scratch / "library.so", library);
   return library;

@@ -22,7 +22,7 @@ std::string missing_part(const std::string& error) {
   static const std::regex of_lack(
       "not declared|not been declared|does not name|not a member|no member|no arguments to|no type named");
   static const std::regex of_name(
-      R"('((?:__(?!ulpgate)|cuda[A-Z]|cu(?:blas|dnn|rand|fft|sparse)|CU[A-Z]+_|cu[A-Z]|atomic[A-Z]|tex[123]D|h2[a-z]|clock64)\w*|thrust|cute|cutlass|cuda|wmma)')");
+      R"('((?:__(?!ulpgate)|cuda[A-Z]|cu(?:blas|dnn|rand|fft|sparse)|CU[A-Z]+_|cu[A-Z]|atomic[A-Z]|tex[123]D|h2[a-z]|clock64|make_[a-z]+[1-4]|CUB_|erfc?inv|erfcx|(?:sin|cos|sincos)pi|rcbrt|rhypot|rnorm|normcdfinv)\w*|h(?:sin|cos|log10|ceil|trunc)|thrust|cute|cutlass|cuda|wmma)')");
   static const std::regex of_member(
       R"('(\w+)'.* '(?:namespace |class |struct |const )*((?:nvcuda|cub|cuda|cooperative_groups|cg|at::cuda|c10::cuda|cudaDeviceProp)\b[\w:]*))");
   static const std::regex of_class(

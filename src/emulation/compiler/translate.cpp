@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <regex>
+#include <set>
 
 #include "src/emulation/compiler/tokens.hpp"
 #include "src/support/error.hpp"
@@ -25,6 +26,9 @@ class Translation {
       if (for_torch) move_to_cpu(at);
       if (reads(at, {"<", "<", "<"}) && !is(at - 1, {"operator"})) translate_launch(at);
       if (is(at, {"__shared__"})) translate_shared(at);
+      if (is(at, {"{"})) scopes_.push_back(scope_opened_by(at));
+      if (is(at, {"}"}) && scopes_.size() > 1) scopes_.pop_back();
+      if (is(at, {"__cluster_dims__"})) throw Unavailable(place(at) + ": not emulated: __cluster_dims__");
       if (is(at, {"__launch_bounds__"})) translate_launch_bounds(at);
       if (is(at, {"asm", "__asm", "__asm__"})) translate_assembly(at);
     }
@@ -41,7 +45,9 @@ class Translation {
     return std::ranges::all_of(all, [&](std::string_view word) { return is(at++, {word}); });
   }
   [[nodiscard]] bool is_name(std::size_t at) const { return at < tokens_.size() && tokens_[at].is_name(); }
-  [[nodiscard]] std::string place(std::size_t at) const { return fmt::format("{}:{}", tokens_[at].file, tokens_[at].line); }
+  [[nodiscard]] std::string place(std::size_t at) const {
+    return fmt::format("{}:{}", tokens_[at].file, tokens_[at].line);
+  }
 
   [[nodiscard]] bool opens(std::size_t at) const { return is(at, {"(", "[", "{"}); }
   [[nodiscard]] bool closes(std::size_t at) const { return is(at, {")", "]", "}"}); }
@@ -61,8 +67,16 @@ class Translation {
   template <class Test>
   [[nodiscard]] std::size_t find(std::size_t start, Test test) const {
     std::size_t at = start;
-    while (at + 1 < tokens_.size() && !test(at) && !is(at, {";"}) && !closes(at)) at = (opens(at) ? partner(at) : at) + 1;
+    while (at + 1 < tokens_.size() && !test(at) && !is(at, {";"}) && !closes(at))
+      at = (opens(at) ? partner(at) : at) + 1;
     return at;
+  }
+
+  /// A namespace is the same scope each time that it is opened.
+  [[nodiscard]] std::string scope_opened_by(std::size_t brace) const {
+    if (is(brace - 1, {"namespace"}) || is(brace - 2, {"namespace"}))
+      return scopes_.back() + "/" + tokens_[brace - 1].text;
+    return std::to_string(brace);
   }
 
   /// Takes these tokens out, and returns them as one line.
@@ -84,6 +98,8 @@ class Translation {
       --at;
     }
     if (is(at, {"]"})) return start_of_callee(partner(at));
+    if (is(at, {")"}) && is_name(partner(at) - 1) && !is(partner(at) - 1, {"else", "do", "return"}))
+      throw Unavailable(place(end) + ": not emulated: a launch of what a function returns");
     if (is(at, {")"})) return partner(at);
     if (!is_name(at)) throw InputError(place(end) + ": error: no kernel stands before <<<");
     const std::size_t first = is(at - 1, {"template"}) ? at - 1 : at;
@@ -115,7 +131,8 @@ class Translation {
   /// which a lambda needs no more to capture than the variable itself.
   void translate_shared(std::size_t keyword) {
     std::size_t begin = keyword;
-    while (begin > 0 && !is(begin - 1, {";", "{", "}", ":"})) begin = is(begin - 1, {")"}) ? partner(begin - 1) : begin - 1;
+    while (begin > 0 && !is(begin - 1, {";", "{", "}", ":"}))
+      begin = is(begin - 1, {")"}) ? partner(begin - 1) : begin - 1;
     const std::size_t end = find(keyword, [](std::size_t /*at*/) { return false; });
     bool is_dynamic = false;
     std::string references;
@@ -130,13 +147,15 @@ class Translation {
       } else if (at > keyword && angles == 0 && is_name(at) && ends_declarator(at + 1)) {
         const std::string& name = tokens_[at].text;
         written_[at] = fmt::format("ulpgate_type_of_{}", name);
-        references += fmt::format(" static auto& {} = ::ulpgate::emulation::{}<{}>({});", name,
-                                  is_dynamic ? "dynamic_shared" : "shared", written_[at],
-                                  is_dynamic ? "" : '"' + name + '"');
+        references += " ";
+        if (!declared_.emplace(scopes_.back(), name).second && is_dynamic) continue;
+        references +=
+            fmt::format("static auto& {} = ::ulpgate::emulation::{}<{}>({});", name,
+                        is_dynamic ? "dynamic_shared" : "shared", written_[at], is_dynamic ? "" : '"' + name + '"');
       }
     }
     if (!is(end, {";"}) || references.empty())
-      throw Unavailable(place(keyword) + ": this form of a __shared__ declaration is not emulated");
+      throw Unavailable(place(keyword) + ": not emulated: this form of a __shared__ declaration");
     written_[keyword] = "typedef";
     written_[end] += references;
   }
@@ -162,7 +181,8 @@ class Translation {
     const std::size_t close = partner(open);
     std::string instruction;
     std::size_t at = open + 1;
-    for (; tokens_[at].text.starts_with('"'); ++at) instruction += tokens_[at].text.substr(1, tokens_[at].text.size() - 2);
+    for (; tokens_[at].text.starts_with('"'); ++at)
+      instruction += tokens_[at].text.substr(1, tokens_[at].text.size() - 2);
     instruction = std::regex_replace(instruction, std::regex(R"(\\[nt]|[\s{}]+)"), " ");
     if (instruction.find_first_not_of(' ') == std::string::npos) return;
     std::vector<std::string> operands;
@@ -187,12 +207,21 @@ class Translation {
     }
   }
 
+  /// As in == torch::kCPU.
+  [[nodiscard]] bool is_compared(std::size_t name) const {
+    while (reads(name - 2, {":", ":"})) name -= 3;
+    return is(name - 1, {"="}) && is(name - 2, {"=", "!"});
+  }
+
   void move_to_cpu(std::size_t at) {
     const bool is_member = is(at - 1, {"."}) || reads(at - 2, {"-", ">"});
     if (is_member && is(at, {"is_cpu"})) written_[at] = "is_meta";
     if (is_member && is(at, {"is_cuda"})) written_[at] = "is_cpu";
     if (is_member && is(at, {"cuda"}) && is(at + 1, {"("})) written_[at] = "cpu";
     if (is_member && reads(at, {"type", "(", ")", ".", "is_cuda"})) written_[at] = "device";
+    // False, and so device 0.
+    if (is_member && is(at, {"get_device"})) written_[at] = "is_meta";
+    if (is(at, {"kCPU", "CPU"}) && is_compared(at)) written_[at] = is(at, {"CPU"}) ? "Meta" : "kMeta";
     if (is(at, {"kCUDA"})) written_[at] = "kCPU";
     if (is(at, {"CUDA"}) && is(at - 3, {"DeviceType", "DispatchKey", "Backend"})) written_[at] = "CPU";
     if (is(at, {R"("cuda")", R"("cuda:0")"})) written_[at] = R"("cpu")";
@@ -200,10 +229,14 @@ class Translation {
 
   std::vector<Token> tokens_;
   std::vector<std::string> written_;  ///< in place of each token
+  std::vector<std::string> scopes_{""};
+  std::set<std::pair<std::string, std::string>> declared_;  ///< the shared variables, by scope and name
 };
 
 }  // namespace
 
-std::string translate(std::string_view preprocessed, bool for_torch) { return Translation(preprocessed).text(for_torch); }
+std::string translate(std::string_view preprocessed, bool for_torch) {
+  return Translation(preprocessed).text(for_torch);
+}
 
 }  // namespace ulpgate::emulation

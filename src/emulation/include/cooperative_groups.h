@@ -13,7 +13,9 @@ class thread_group {
   [[nodiscard]] unsigned size() const { return size_; }
   [[nodiscard]] unsigned num_threads() const { return size_; }
   [[nodiscard]] unsigned thread_rank() const { return rank_in_block() % size_; }
-  ULPGATE_INTRINSIC void sync(int line = __builtin_LINE()) const { is_block_ ? __syncthreads(line) : __syncwarp(mask()); }
+  ULPGATE_INTRINSIC void sync(int line = __builtin_LINE()) const {
+    is_block_ ? __syncthreads(line) : __syncwarp(mask());
+  }
   [[nodiscard]] unsigned mask() const { return ~0U >> (32 - size_) << (ulpgate::emulation::own_lane() & -size_); }
 
  protected:
@@ -26,20 +28,24 @@ class thread_group {
 
 class thread_block : public thread_group {
  public:
-  thread_block() : thread_group(blockDim.x * blockDim.y * blockDim.z, true) {}
+  thread_block() : thread_group(size(), true) {}
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
+  static unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
+  static unsigned thread_rank() { return rank_in_block(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
   static dim3 group_index() { return blockIdx; }
   static dim3 thread_index() { return threadIdx; }
   static dim3 group_dim() { return blockDim; }
   static dim3 dim_threads() { return blockDim; }
 };
 
-template <unsigned kSize, class Parent = void>
-class thread_block_tile : public thread_group {
+template <unsigned kSize>
+class tile_group : public thread_group {
   static_assert(kSize <= 32, "a tile of several warps is not emulated");
 
  public:
-  explicit thread_block_tile(unsigned parent_size) : thread_group(kSize, false), parent_size_(parent_size) {}
+  explicit tile_group(unsigned parent_size) : thread_group(kSize, false), parent_size_(parent_size) {}
 
   static constexpr unsigned size() { return kSize; }         // NOLINT(bugprone-derived-method-shadowing-base-method)
   static constexpr unsigned num_threads() { return kSize; }  // NOLINT(bugprone-derived-method-shadowing-base-method)
@@ -72,12 +78,17 @@ class thread_block_tile : public thread_group {
   unsigned parent_size_;
 };
 
+template <unsigned kSize, class Parent = void>
+using thread_block_tile = tile_group<kSize>;
+
 struct grid_group {
   static unsigned long long num_blocks() { return 1ULL * gridDim.x * gridDim.y * gridDim.z; }
-  static unsigned long long block_rank() { return (1ULL * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
-  static unsigned long long num_threads() { return num_blocks() * thread_block().size(); }
+  static unsigned long long block_rank() {
+    return (1ULL * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
+  static unsigned long long num_threads() { return num_blocks() * thread_block::size(); }
   static unsigned long long size() { return num_threads(); }
-  static unsigned long long thread_rank() { return block_rank() * thread_block().size() + thread_block().thread_rank(); }
+  static unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
   ULPGATE_INTRINSIC static void sync(int /*line*/ = 0) { ulpgate::emulation::refuse("a barrier of the whole grid"); }
 };
 
@@ -113,6 +124,14 @@ ULPGATE_INTRINSIC void sync(const Group& group, int line = __builtin_LINE()) {
 template <class T>
 struct plus {
   T operator()(T a, T b) const { return a + b; }
+};
+template <class T>
+struct bit_or {
+  T operator()(T a, T b) const { return a | b; }
+};
+template <class T>
+struct bit_and {
+  T operator()(T a, T b) const { return a & b; }
 };
 template <class T>
 struct less {

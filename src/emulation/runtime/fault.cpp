@@ -51,7 +51,7 @@ const ulpgate_emulation_fault* ulpgate_emulation_take_fault() {
   const SourceLine& line = source_line(fault->site);
   message = fmt::format("{}: {}: {}", line.place, name, fault->what);
   // The line's text, since an edit elsewhere moves its number.
-  cause = fmt::format("{}, at {}", name, line.text);
+  cause = fmt::format("{}, at {}", name, line.text.substr(0, 120));
   taken = {kind, message.c_str(), cause.c_str()};
   return &taken;
 }

@@ -24,7 +24,9 @@ namespace {
 
 /// Free on each side of an allocation, so that an access just outside cannot land in another. cudaMalloc aligns so.
 constexpr std::size_t kMargin = 256;
+/// Further off, an access may as well be meant for a neighbour.
 constexpr std::ptrdiff_t kNear = 1024;
+constexpr std::ptrdiff_t kJustBefore = 64;
 
 /// A framework allocates from several threads, and to the very end of the process.
 struct Registry {
@@ -90,7 +92,7 @@ const Region* region_near(const std::byte* place) {
   const auto after = tensors.upper_bound(place);
   const Region* before = after != tensors.begin() ? &std::prev(after)->second : nullptr;
   const std::ptrdiff_t past_end = before != nullptr ? place - (before->begin + before->bytes) : kNear;
-  if (after != tensors.end() && after->first - place < std::min(past_end, kNear)) return &after->second;
+  if (after != tensors.end() && after->first - place < std::min(past_end, kJustBefore)) return &after->second;
   return past_end < kNear ? before : nullptr;
 }
 

@@ -33,9 +33,11 @@ struct Access {
 struct History {
   Access write{};
   Access read{};
+  Access update{};
   /// The low halves of their return addresses.
   std::uint32_t write_site = 0;
   std::uint32_t read_site = 0;
+  std::uint32_t update_site = 0;
   std::uint32_t owner = 0;    ///< which word, or which block's copy of it, this is about
   std::uint32_t written = 0;  ///< a bit for each byte that has ever been
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -57,6 +58,9 @@ void* watched_copy(void* to, const void* from, std::size_t bytes, const void* si
 void refuse_in_kernel(const void* site) {
   if (current != nullptr) report({FaultKind::unsupported, site, "malloc or new in a kernel"});
 }
+
+/// A maximum passes over a NaN, but would not pass over what a GPU has in its place.
+bool is_undefined(float x) { return std::bit_cast<std::uint32_t>(x) == static_cast<std::uint32_t>(kUndefined); }
 
 bool is_fast_math() { return current != nullptr && current_launch->fast_math; }
 
@@ -122,6 +126,7 @@ void* __wrap_malloc(std::size_t bytes) { return refuse_in_kernel(SITE), std::mal
 void* __wrap__Znwm(std::size_t bytes) { return refuse_in_kernel(SITE), operator new(bytes); }
 void* __wrap__Znam(std::size_t bytes) { return refuse_in_kernel(SITE), operator new[](bytes); }
 
+float __wrap_fmaxf(float x, float y) { return is_undefined(x) ? x : is_undefined(y) ? y : std::fmax(x, y); }
 float __wrap_expf(float x) { return is_fast_math() ? fast_exp(x) : std::exp(x); }
 float __wrap_logf(float x) { return is_fast_math() ? fast_log(x) : std::log(x); }
 
@@ -136,10 +141,15 @@ void __ubsan_handle_type_mismatch_v1(const TypeMismatch* mismatch, const void* p
                              alignment)});
 }
 
+/// A GPU goes on with some number, where the host would end the process.
+void __ubsan_handle_divrem_overflow(const void* /*data*/, std::uintptr_t /*dividend*/, std::uintptr_t /*divisor*/) {
+  if (current != nullptr) report_misuse({FaultKind::unsupported, SITE, "an integer division by zero"});
+}
+
 /// For a thread's own arrays. A shared one is judged by address: code may index past a row, or only form an address.
 void __ubsan_handle_out_of_bounds(const IndexOutOfBounds* data, std::uintptr_t index) {
   const char* extent = std::strchr(data->array->name(), '[');
-  if (current == nullptr || extent == nullptr || is_extent_of_shared_array(std::strtoul(extent + 1, nullptr, 10)))
+  if (current == nullptr || extent == nullptr || may_index_shared_array(SITE, std::strtoul(extent + 1, nullptr, 10)))
     return;
   report_misuse({FaultKind::out_of_bounds, SITE,
                  fmt::format("{} uses index {} of a {}", own_name(), static_cast<int>(index), data->array->name())});

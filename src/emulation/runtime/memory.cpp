@@ -78,18 +78,22 @@ Word load(const std::byte* place) {
 }
 
 void record(const Visit& visit, const std::byte* word, unsigned bytes, History& history) {
-  const Access now{clock.now, current->id, bytes, visit.use};
+  Access now{clock.now, current->id, bytes, visit.use};
   if (history.write.races_with(now)) note_conflict(visit, word, history.write, history.write_site);
+  if (history.update.races_with(now)) note_conflict(visit, word, history.update, history.update_site);
   if (visit.use != Use::read) {
     if (history.read.races_with(now)) note_conflict(visit, word, history.read, history.read_site);
-    history.write = now;
-    history.write_site = low_half(visit.site);
     history.written |= bytes;
-  } else if (happens_before(history.read.time, history.read.thread)) {
-    // Otherwise the other thread's read stays, for this thread's write to race with.
-    history.read = now;
-    history.read_site = low_half(visit.site);
   }
+  const bool writes = visit.use == Use::write;
+  Access& last = writes ? history.write : visit.use == Use::read ? history.read : history.update;
+  // Another thread's read or update stays, for this thread's next access to race with.
+  if (!writes && !happens_before(last.time, last.thread)) return;
+  if (last.thread == now.thread && last.time == now.time && last.use == now.use) now.bytes |= last.bytes;
+  last = now;
+  (writes                   ? history.write_site
+   : visit.use == Use::read ? history.read_site
+                            : history.update_site) = low_half(visit.site);
 }
 
 /// Calls `each(word, bytes)` with a bit for each byte of the word that the visit touches.
@@ -110,8 +114,20 @@ void for_each_word(const Visit& visit, Each each) {
                    verb(visit.use), visit.bytes, offset, visit.name, size)});
 }
 
+[[gnu::noinline]] void report_stray(Visit visit) {
+  if (const Region* near = region_near(visit.place)) {
+    visit.name = near->name;
+    return report_overrun(visit, visit.place - near->begin, near->bytes);
+  }
+  report_misuse({FaultKind::out_of_bounds, visit.site,
+                 fmt::format("{} {} memory that is not the device's: the index is far out of range, or the pointer is "
+                             "null, freed or the host's",
+                             own_name(), verb(visit.use))});
+}
+
 void watch_shared(Visit visit) {
   const auto [variable, offset, rank] = shared_place(visit.place);
+  if (variable.name.empty()) return report_stray(visit);
   visit.name = variable.name.c_str();
   if (offset < 0 || static_cast<std::size_t>(offset) + visit.bytes > variable.bytes)
     return report_overrun(visit, offset, variable.bytes);
@@ -129,17 +145,6 @@ void watch_shared(Visit visit) {
     record(visit, word, bytes, *history++);
   });
   if (is_all_unwritten) note_early_read(visit, offset);
-}
-
-[[gnu::noinline]] void report_stray(Visit visit) {
-  if (const Region* near = region_near(visit.place)) {
-    visit.name = near->name;
-    return report_overrun(visit, visit.place - near->begin, near->bytes);
-  }
-  report_misuse({FaultKind::out_of_bounds, visit.site,
-                 fmt::format("{} {} memory that is not the device's: the index is far out of range, or the pointer is "
-                             "null, freed or the host's",
-                             own_name(), verb(visit.use))});
 }
 
 void watch_global(Visit visit) {

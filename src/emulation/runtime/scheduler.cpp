@@ -9,6 +9,7 @@
 #include <boost/context/detail/fcontext.hpp>
 #include <span>
 
+#include "emulation/control.h"
 #include "src/emulation/runtime/fault.hpp"
 #include "src/emulation/runtime/launch_limits.hpp"
 #include "src/emulation/runtime/memory.hpp"
@@ -117,28 +118,38 @@ void meet(std::span<Thread> lanes, unsigned members) {
   }
 }
 
+template <class Test>
+unsigned lanes_where(std::span<const Thread> lanes, Test test) {
+  unsigned mask = 0;
+  for (const Thread& lane : lanes) mask |= test(lane) ? 1U << lane.lane() : 0;
+  return mask;
+}
+
 /// Lets each set of lanes go on that is complete. Returns whether there was one.
 bool release_lanes(std::span<Thread> lanes) {
   const unsigned living = lanes.front().warp->living;
   bool any = false;
   std::pair<const Thread*, const Thread*> stuck{};
   for (const Thread& first : lanes) {
-    if (first.waiting != Waiting::for_lanes && first.waiting != Waiting::for_active_lanes) continue;
-    const bool takes_any = first.waiting == Waiting::for_active_lanes;
-    unsigned present = 0;
-    for (const Thread& lane : lanes) {
-      const bool is_alike = takes_any ? lane.line == first.line : ((lane.mask ^ first.mask) & living) == 0;
-      if (lane.waiting == first.waiting && is_alike) present |= 1U << lane.lane();
-    }
-    if (const unsigned missing = takes_any ? 0 : first.mask & living & ~present; missing != 0) {
+    if (first.waiting != Waiting::for_lanes) continue;
+    const unsigned present = lanes_where(
+        lanes, [&](const Thread& x) { return x.waiting == first.waiting && ((x.mask ^ first.mask) & living) == 0; });
+    if (const unsigned missing = first.mask & living & ~present; missing != 0) {
       stuck = {&first, &lanes[std::countr_zero(missing)]};
     } else {
       meet(lanes, present);
       any = true;
     }
   }
-  if (!any && stuck.first != nullptr) report_divergence(*stuck.first, *stuck.second);
-  return any;
+  if (any) return true;
+  // Only now, so that the lanes of a branch can catch up, as they do on a GPU.
+  if (const auto first = std::ranges::find(lanes, Waiting::for_active_lanes, &Thread::waiting); first != lanes.end()) {
+    meet(lanes,
+         lanes_where(lanes, [&](const Thread& x) { return x.waiting == first->waiting && x.line == first->line; }));
+    return true;
+  }
+  if (stuck.first != nullptr) report_divergence(*stuck.first, *stuck.second);
+  return false;
 }
 
 /// Lets the threads go on from the barrier that they all wait at, and returns what that is.
@@ -223,6 +234,8 @@ void run_cluster(const Launch& launch, std::uint64_t first_block) {
 
 /// The lanes that took part.
 unsigned exchange(unsigned mask, std::uint64_t bits, const void* site) {
+  // That is (1U << 32) - 1 on the host. A GPU's shift gives 0, and so the mask of all lanes.
+  if (mask == 0) mask = ~0U;
   if ((mask >> current->lane() & 1U) == 0)
     report({FaultKind::barrier, site, fmt::format("the mask {:#010x} leaves out {} itself", mask, own_name())});
   current->mask = mask;
@@ -250,13 +263,13 @@ void abandon_launch() {
 void launch(const Launch& launch) {
   const void* site = __builtin_return_address(0);
   if (current != nullptr) report({FaultKind::unsupported, site, "a launch from a kernel"});
+  launch_site = site;
   if (const std::string reason = why_invalid(launch); !reason.empty()) report({FaultKind::launch, site, reason});
   for (unsigned rank = 0; rank < launch.cluster && !has_fault(); ++rank) {
     if (!prepare_threads(rank, launch.block)) report({FaultKind::unsupported, site, "no memory for the stacks"});
   }
   if (has_fault()) return;
   current_launch = &launch;
-  launch_site = site;
   blockDim = launch.block;
   gridDim = launch.grid;
   clock.launched = clock.fenced = ++clock.now;
@@ -306,3 +319,5 @@ void refuse(const char* what) { report({FaultKind::unsupported, __builtin_return
 void trap() { report({FaultKind::trap, __builtin_return_address(0), own_name() + " ends the kernel"}); }
 
 }  // namespace ulpgate::emulation
+
+int ulpgate_emulation_has_launched() { return ulpgate::emulation::launch_site != nullptr ? 1 : 0; }

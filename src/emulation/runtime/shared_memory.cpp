@@ -8,6 +8,7 @@
 
 #include "src/emulation/runtime/fault.hpp"
 #include "src/emulation/runtime/launch_limits.hpp"
+#include "src/emulation/runtime/source_lines.hpp"
 
 namespace ulpgate::emulation {
 
@@ -62,21 +63,28 @@ void swap_out_shared_memory(unsigned rank) {
   for (const SharedVariable* x : variables_in_use) std::memcpy(copy_for(memory_of(*x), rank), memory_of(*x), x->bytes);
 }
 
-bool is_extent_of_shared_array(unsigned long extent) {
-  return std::any_of(shared_variables.begin(), shared_variables.begin() + slots_taken, [&](const SharedVariable& x) {
-    return x.extents.x == extent || x.extents.y == extent || x.extents.z == extent;
-  });
+bool may_index_shared_array(const void* site, unsigned long extent) {
+  const std::string& line = source_line(site).text;
+  return std::any_of(shared_variables.begin() + 1, shared_variables.begin() + slots_taken,
+                     [&](const SharedVariable& x) {
+                       const bool has_extent = x.extents.x == extent || x.extents.y == extent || x.extents.z == extent;
+                       // Another name for it, or a macro, would hide it from its line.
+                       return x.extents.y == extent || line.find(x.identifier + ".") != std::string::npos ||
+                              (has_extent && line.find(x.identifier + "[") != std::string::npos);
+                     });
 }
 
 void* shared_variable(const char* name, std::size_t bytes, Triple extents) {
   const void* site = __builtin_return_address(0);
-  if (slots_taken == kSlots) report({FaultKind::unsupported, site, fmt::format("over {} shared variables", kSlots - 1)});
+  if (slots_taken == kSlots)
+    report({FaultKind::unsupported, site, fmt::format("over {} shared variables", kSlots - 1)});
   if (bytes > limits::kSharedBytes)
     report({FaultKind::launch, site,
             fmt::format("{} has {} bytes, past the limit of {} for static shared memory", name, bytes,
                         limits::kSharedBytes)});
   if (has_fault()) return nullptr;
-  return memory_of(shared_variables[slots_taken++] = {fmt::format("the shared variable '{}'", name), bytes, extents});
+  return memory_of(
+      shared_variables[slots_taken++] = {fmt::format("the shared variable '{}'", name), bytes, extents, name});
 }
 
 void* dynamic_shared_memory() { return memory_of(shared_variables[0]); }

@@ -13,9 +13,10 @@
 namespace ulpgate::emulation {
 
 struct SharedVariable {
-  std::string name = "shared memory";
+  std::string name;  ///< for a message; empty if the slot is free
   std::size_t bytes = 0;
   Triple extents{};
+  std::string identifier;
   Time last_launch = 0;
   std::array<std::vector<History>, limits::kClusterBlocks> histories;
 };
@@ -42,8 +43,8 @@ inline bool is_shared(const void* place) {
 inline SharedPlace shared_place(const std::byte* place) {
   const auto offset = static_cast<std::size_t>(place - shared_slots);
   const auto copy = static_cast<unsigned>(offset / kAllSlotsBytes);
-  return {shared_variables[offset / kSlotBytes % kSlots], static_cast<std::ptrdiff_t>(offset % kSlotBytes - kSlotMargin),
-          copy == 0 ? current->block_rank() : copy - 1};
+  return {shared_variables[offset / kSlotBytes % kSlots],
+          static_cast<std::ptrdiff_t>(offset % kSlotBytes - kSlotMargin), copy == 0 ? current->block_rank() : copy - 1};
 }
 
 void begin_shared_memory(const Launch& launch);
@@ -52,6 +53,7 @@ void note_first_use(SharedVariable& variable);
 void swap_in_shared_memory(unsigned rank);
 void swap_out_shared_memory(unsigned rank);
 
-[[nodiscard]] bool is_extent_of_shared_array(unsigned long extent);
+/// Whether the code there may index a shared array of this extent, or one in a shared struct.
+[[nodiscard]] bool may_index_shared_array(const void* site, unsigned long extent);
 
 }  // namespace ulpgate::emulation

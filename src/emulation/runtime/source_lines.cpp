@@ -26,7 +26,7 @@ std::string text_of(const std::string& path, unsigned long number) {
   std::ifstream file(path);
   std::string line;
   while (number > 0 && std::getline(file, line)) --number;
-  return number == 0 ? boost::trim_copy(line).substr(0, 120) : "";
+  return number == 0 ? boost::trim_copy(line) : "";
 }
 
 SourceLine look_up(const void* return_address) {

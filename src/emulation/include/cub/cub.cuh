@@ -10,24 +10,44 @@
 
 // NOLINTBEGIN(modernize-macro-to-enum, modernize-avoid-c-arrays, performance-enum-size): CUB's own.
 #define CUB_VERSION 200800
+#define CUB_PTX_WARP_THREADS 32
 
 namespace cuda {
 namespace std {
 using namespace ::std;
-}
+
+template <class T>
+struct numeric_limits : ::std::numeric_limits<T> {};
+
+template <class T, class Raw, unsigned short kInfinity, unsigned short kLeastNormal, unsigned short kEpsilon>
+struct narrow_limits {
+  static constexpr bool is_specialized = true;
+  static constexpr bool has_infinity = true;
+  static constexpr T infinity() { return Raw{kInfinity}; }
+  static constexpr T max() { return Raw{kInfinity - 1}; }
+  static constexpr T lowest() { return Raw{(kInfinity - 1) | 0x8000}; }
+  static constexpr T min() { return Raw{kLeastNormal}; }
+  static constexpr T epsilon() { return Raw{kEpsilon}; }
+  static constexpr T quiet_NaN() { return Raw{0x7fff}; }
+};
+template <>
+struct numeric_limits<__half> : narrow_limits<__half, __half_raw, 0x7c00, 0x0400, 0x1400> {};
+template <>
+struct numeric_limits<__nv_bfloat16> : narrow_limits<__nv_bfloat16, __nv_bfloat16_raw, 0x7f80, 0x0080, 0x3c00> {};
+}  // namespace std
 
 template <class = void>
 struct maximum {
-  template <class T>
-  constexpr T operator()(const T& a, const T& b) const {
+  template <class A, class B>
+  constexpr ::std::common_type_t<A, B> operator()(const A& a, const B& b) const {
     return a < b ? b : a;
   }
 };
 
 template <class = void>
 struct minimum {
-  template <class T>
-  constexpr T operator()(const T& a, const T& b) const {
+  template <class A, class B>
+  constexpr ::std::common_type_t<A, B> operator()(const A& a, const B& b) const {
     return b < a ? b : a;
   }
 };
@@ -52,6 +72,13 @@ struct ArgMax {
   template <class Pair>
   Pair operator()(const Pair& a, const Pair& b) const {
     return b.value > a.value || (a.value == b.value && b.key < a.key) ? b : a;
+  }
+};
+
+struct ArgMin {
+  template <class Pair>
+  Pair operator()(const Pair& a, const Pair& b) const {
+    return b.value < a.value || (a.value == b.value && b.key < a.key) ? b : a;
   }
 };
 

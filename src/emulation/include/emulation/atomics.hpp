@@ -57,3 +57,11 @@ template <class T>
 ULPGATE_INTRINSIC T atomicCAS(T* place, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
   return ulpgate::emulation::update_atomically(place, true, [=](T old) { return old == expected ? value : old; });
 }
+
+// Each element is atomic on its own.
+ULPGATE_INTRINSIC float2 atomicAdd(float2* place, float2 x) {
+  return {atomicAdd(&place->x, x.x), atomicAdd(&place->y, x.y)};
+}
+ULPGATE_INTRINSIC float4 atomicAdd(float4* place, float4 x) {
+  return {atomicAdd(&place->x, x.x), atomicAdd(&place->y, x.y), atomicAdd(&place->z, x.z), atomicAdd(&place->w, x.w)};
+}

@@ -20,6 +20,8 @@ typedef struct ulpgate_emulation_fault {
 void ulpgate_emulation_declare(const void* memory, size_t bytes, const char* name, int is_for_host_too);
 void ulpgate_emulation_forget(const void* memory);
 int ulpgate_emulation_knows(const void* memory);
+/* Whether any kernel has been launched, or was about to be. */
+int ulpgate_emulation_has_launched(void);
 /* The first fault since the last time that this was called, or NULL. It is valid until the next time. */
 const ulpgate_emulation_fault* ulpgate_emulation_take_fault(void);
 

@@ -50,8 +50,17 @@ enum cudaDeviceAttr {
   cudaDevAttrComputeCapabilityMinor,
 };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize, cudaFuncAttributePreferredSharedMemoryCarveout };
-enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1, cudaFuncCachePreferEqual };
-enum cudaSharedCarveout { cudaSharedmemCarveoutDefault = -1, cudaSharedmemCarveoutMaxL1, cudaSharedmemCarveoutMaxShared = 100 };
+enum cudaFuncCache {
+  cudaFuncCachePreferNone,
+  cudaFuncCachePreferShared,
+  cudaFuncCachePreferL1,
+  cudaFuncCachePreferEqual
+};
+enum cudaSharedCarveout {
+  cudaSharedmemCarveoutDefault = -1,
+  cudaSharedmemCarveoutMaxL1,
+  cudaSharedmemCarveoutMaxShared = 100
+};
 enum { cudaStreamDefault, cudaStreamNonBlocking };
 enum { cudaEventDefault, cudaEventBlockingSync, cudaEventDisableTiming };
 enum { cudaHostAllocDefault };
@@ -125,8 +134,13 @@ ULPGATE_DOES_NOTHING(cudaEventSynchronize)
 #undef ULPGATE_DOES_NOTHING
 
 inline cudaError_t cudaStreamCreate(cudaStream_t* stream) { return *stream = nullptr, cudaSuccess; }
-inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) { return cudaStreamCreate(stream); }
-inline cudaError_t cudaEventCreate(cudaEvent_t* event) { return *event = nullptr, cudaSuccess; }
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  return cudaStreamCreate(stream);
+}
+inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/, int /*priority*/) {
+  return cudaStreamCreate(stream);
+}
+inline cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned /*flags*/ = 0) { return *event = nullptr, cudaSuccess; }
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) { return cudaEventCreate(event); }
 inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t /*start*/, cudaEvent_t /*end*/) {
   return *milliseconds = 1, cudaSuccess;
@@ -225,7 +239,8 @@ ULPGATE_INTRINSIC cudaError_t cudaMemcpyAsync(void* to, const void* from, std::s
 ULPGATE_INTRINSIC cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
   return cudaMemcpyAsync(to, from, bytes, kind);
 }
-ULPGATE_INTRINSIC cudaError_t cudaMemsetAsync(void* to, int byte, std::size_t bytes, cudaStream_t /*stream*/ = nullptr) {
+ULPGATE_INTRINSIC cudaError_t cudaMemsetAsync(void* to, int byte, std::size_t bytes,
+                                              cudaStream_t /*stream*/ = nullptr) {
   return ulpgate::emulation::host_fill(to, byte, bytes), cudaSuccess;
 }
 ULPGATE_INTRINSIC cudaError_t cudaMemset(void* to, int byte, std::size_t bytes) {
@@ -233,10 +248,28 @@ ULPGATE_INTRINSIC cudaError_t cudaMemset(void* to, int byte, std::size_t bytes) 
 }
 
 template <class T>
+cudaError_t cudaMallocPitch(T** memory, std::size_t* pitch, std::size_t width, std::size_t height) {
+  *pitch = (width + 511) / 512 * 512;
+  return cudaMalloc(memory, *pitch * height);
+}
+ULPGATE_INTRINSIC cudaError_t cudaMemcpy2D(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
+                                           std::size_t width, std::size_t height, cudaMemcpyKind kind) {
+  for (std::size_t row = 0; row < height; ++row)
+    cudaMemcpy(static_cast<char*>(to) + row * to_pitch, static_cast<const char*>(from) + row * from_pitch, width, kind);
+  return cudaSuccess;
+}
+
+template <class T>
 ULPGATE_INTRINSIC cudaError_t cudaMemcpyToSymbol(T& symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
                                                  cudaMemcpyKind kind = cudaMemcpyDefault) {
   if (offset + bytes > sizeof symbol) return cudaErrorInvalidValue;
   return cudaMemcpy(reinterpret_cast<char*>(&symbol) + offset, from, bytes, kind);
+}
+template <class T>
+ULPGATE_INTRINSIC cudaError_t cudaMemcpyToSymbolAsync(T& symbol, const void* from, std::size_t bytes,
+                                                      std::size_t offset, cudaMemcpyKind kind,
+                                                      cudaStream_t /*stream*/ = nullptr) {
+  return cudaMemcpyToSymbol(symbol, from, bytes, offset, kind);
 }
 template <class T>
 ULPGATE_INTRINSIC cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, std::size_t bytes, std::size_t offset = 0,

@@ -3,6 +3,7 @@
 #pragma once
 
 // NOLINTBEGIN(modernize-deprecated-headers): these put the overloads into the global namespace, as CUDA does.
+#include <fenv.h>
 #include <float.h>
 #include <limits.h>
 #include <math.h>
@@ -97,6 +98,27 @@ ULPGATE_INTRINSIC float rsqrt(T x) {
 ULPGATE_ROUNDED_OPERATIONS(f, float)
 ULPGATE_ROUNDED_OPERATIONS(d, double)
 #undef ULPGATE_ROUNDED_OPERATIONS
+
+#define ULPGATE_DIRECTED_OPERATION(name, sign, direction) \
+  ULPGATE_INTRINSIC float __f##name(float x, float y) {   \
+    const int before = fegetround();                      \
+    fesetround(direction);                                \
+    volatile float result = x;                            \
+    result = result sign y;                               \
+    fesetround(before);                                   \
+    return result;                                        \
+  }
+#define ULPGATE_DIRECTED_OPERATIONS(suffix, direction)   \
+  ULPGATE_DIRECTED_OPERATION(add_##suffix, +, direction) \
+  ULPGATE_DIRECTED_OPERATION(sub_##suffix, -, direction) \
+  ULPGATE_DIRECTED_OPERATION(mul_##suffix, *, direction) \
+  ULPGATE_DIRECTED_OPERATION(div_##suffix, /, direction)
+ULPGATE_DIRECTED_OPERATIONS(rz, FE_TOWARDZERO)
+ULPGATE_DIRECTED_OPERATIONS(rd, FE_DOWNWARD)
+ULPGATE_DIRECTED_OPERATIONS(ru, FE_UPWARD)
+#undef ULPGATE_DIRECTED_OPERATIONS
+#undef ULPGATE_DIRECTED_OPERATION
+
 ULPGATE_INTRINSIC float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
 ULPGATE_INTRINSIC float __fmaf_ieee_rn(float x, float y, float z) { return fmaf(x, y, z); }
 ULPGATE_INTRINSIC double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
@@ -122,6 +144,10 @@ ULPGATE_ALL_EXTREMES(long, unsigned long, b < a ? b : a, a < b ? b : a)
 ULPGATE_ALL_EXTREMES(long long, unsigned long long, b < a ? b : a, a < b ? b : a)
 #undef ULPGATE_ALL_EXTREMES
 #undef ULPGATE_EXTREMES
+ULPGATE_INTRINSIC unsigned umin(unsigned x, unsigned y) { return min(x, y); }
+ULPGATE_INTRINSIC unsigned umax(unsigned x, unsigned y) { return max(x, y); }
+ULPGATE_INTRINSIC long long llmin(long long x, long long y) { return min(x, y); }
+ULPGATE_INTRINSIC long long llmax(long long x, long long y) { return max(x, y); }
 
 #define ULPGATE_SAME_BITS(name, From, To) \
   constexpr To name(From x) { return __builtin_bit_cast(To, x); }

@@ -7,6 +7,7 @@
 
 #include "../cuda_runtime.h"
 #include "atomics.hpp"
+#include "math.hpp"
 
 namespace ulpgate::emulation {
 /// Here -0 is below +0.
@@ -16,28 +17,45 @@ ULPGATE_INTRINSIC bool is_below(double a, double b) { return a < b || (a == b &&
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses): CUDA's own.
 
 /// `converts` is false where a macro has switched the conversions off, as PyTorch's extensions do.
-#define ULPGATE_NARROW_TYPES(T, Pair, format, converts)                                                         \
-  struct alignas(2) T##_raw {                                                                                   \
-    unsigned short x;                                                                                           \
-  };                                                                                                            \
-  struct alignas(2) T {                                                                                         \
-    T() = default;                                                                                              \
-    constexpr T(T##_raw raw) : __x(raw.x) {}                                                                    \
-    constexpr operator T##_raw() const { return {__x}; }                                                        \
-    template <class Number>                                                                                     \
-      requires(std::is_arithmetic_v<Number> && converts)                                                        \
-    ULPGATE_INTRINSIC T(Number x) : __x(ulpgate::emulation::format##_of(static_cast<double>(x), 0)) {}          \
-    ULPGATE_IF_##converts(ULPGATE_INTRINSIC operator float()                                                    \
-                              const { return ulpgate::emulation::float_of_##format(__x); }) unsigned short __x; \
-  };                                                                                                            \
-  struct alignas(4) Pair {                                                                                      \
-    Pair() = default;                                                                                           \
-    constexpr Pair(T low, T high) : x(low), y(high) {}                                                          \
-    T x, y;                                                                                                     \
-  };                                                                                                            \
-  namespace ulpgate::emulation {                                                                                \
-  ULPGATE_INTRINSIC double wide(T x) { return float_of_##format(x.__x); }                                       \
-  ULPGATE_INTRINSIC T to##T(double x, int direction = 0) { return T##_raw{format##_of(x, direction)}; }         \
+#define ULPGATE_NARROW_TYPES(T, Pair, format, converts)                                                 \
+  struct alignas(2) T##_raw {                                                                           \
+    unsigned short x;                                                                                   \
+  };                                                                                                    \
+  struct alignas(2) T {                                                                                 \
+    T() = default;                                                                                      \
+    constexpr T(T##_raw raw) : __x(raw.x) {}                                                            \
+    constexpr operator T##_raw() const { return {__x}; }                                                \
+    template <class Number>                                                                             \
+      requires(std::is_arithmetic_v<Number> && converts)                                                \
+    ULPGATE_INTRINSIC T(Number x) : __x(ulpgate::emulation::format##_of(static_cast<double>(x), 0)) {}  \
+    template <class Other>                                                                              \
+      requires(converts && !std::is_same_v<Other, T> && requires(Other x) { x.to_float(); })            \
+    explicit T(Other x) : T(x.to_float()) {}                                                            \
+    /* Templates, so that copying stays trivial. */                                                     \
+    template <class = void>                                                                             \
+    T(const volatile T& other) : __x(other.__x) {}                                                      \
+    template <class = void>                                                                             \
+    void operator=(T other) volatile {                                                                  \
+      __x = other.__x;                                                                                  \
+    }                                                                                                   \
+    ULPGATE_IF_##converts(operator float() const { return to_float(); });                               \
+    ULPGATE_IF_##converts(operator float() const volatile { return T(T##_raw{__x}).to_float(); });      \
+    [[nodiscard]] float to_float() const { return ulpgate::emulation::float_of_##format(__x); }         \
+    unsigned short __x;                                                                                 \
+  };                                                                                                    \
+  struct alignas(4) Pair##_raw {                                                                        \
+    unsigned short x, y;                                                                                \
+  };                                                                                                    \
+  struct alignas(4) Pair {                                                                              \
+    Pair() = default;                                                                                   \
+    constexpr Pair(T low, T high) : x(low), y(high) {}                                                  \
+    constexpr Pair(Pair##_raw raw) : x(T##_raw{raw.x}), y(T##_raw{raw.y}) {}                            \
+    constexpr operator Pair##_raw() const { return {x.__x, y.__x}; }                                    \
+    T x, y;                                                                                             \
+  };                                                                                                    \
+  namespace ulpgate::emulation {                                                                        \
+  ULPGATE_INTRINSIC double wide(T x) { return x.to_float(); }                                           \
+  ULPGATE_INTRINSIC T to##T(double x, int direction = 0) { return T##_raw{format##_of(x, direction)}; } \
   }
 #define ULPGATE_IF_true(...) __VA_ARGS__
 #define ULPGATE_IF_false(...)
@@ -51,6 +69,9 @@ ULPGATE_INTRINSIC bool is_below(double a, double b) { return a < b || (a == b &&
   ULPGATE_INTRINSIC T __float2##name##_ru(float x) { return ulpgate::emulation::to##T(x, 1); }                      \
   ULPGATE_INTRINSIC T __float2##name##_rz(float x) { return ulpgate::emulation::to##T(x, x < 0 ? 1 : -1); }         \
   ULPGATE_INTRINSIC T __int2##name##_rn(int x) { return __double2##name(x); }                                       \
+  ULPGATE_INTRINSIC T __uint2##name##_rn(unsigned x) { return __double2##name(x); }                                 \
+  ULPGATE_INTRINSIC int __##name##2int_rn(T x) { return __float2int_rn(x.to_float()); }                             \
+  ULPGATE_INTRINSIC int __##name##2int_rz(T x) { return __float2int_rz(x.to_float()); }                             \
   ULPGATE_INTRINSIC T __ushort_as_##name(unsigned short x) { return T##_raw{x}; }                                   \
   ULPGATE_INTRINSIC T __short_as_##name(short x) { return __ushort_as_##name(static_cast<unsigned short>(x)); }     \
   ULPGATE_INTRINSIC unsigned short __##name##_as_ushort(T x) { return x.__x; }                                      \
@@ -86,10 +107,14 @@ ULPGATE_INTRINSIC bool is_below(double a, double b) { return a < b || (a == b &&
   }                                                                                \
   ULPGATE_INTRINSIC Pair of_pair(Pair x, Pair y) { return {name(x.x, y.x), name(x.y, y.y)}; }
 
-#define ULPGATE_NARROW_TEST(T, name, result)                                       \
-  ULPGATE_INTRINSIC bool name(T x, T y) {                                          \
-    const double a = ulpgate::emulation::wide(x), b = ulpgate::emulation::wide(y); \
-    return result;                                                                 \
+#define ULPGATE_NARROW_TEST(T, Pair, name, result)                                                            \
+  ULPGATE_INTRINSIC bool __h##name(T x, T y) {                                                                \
+    const double a = ulpgate::emulation::wide(x), b = ulpgate::emulation::wide(y);                            \
+    return result;                                                                                            \
+  }                                                                                                           \
+  ULPGATE_INTRINSIC bool __hb##name##2(Pair x, Pair y) { return __h##name(x.x, y.x) && __h##name(x.y, y.y); } \
+  ULPGATE_INTRINSIC Pair __h##name##2(Pair x, Pair y) {                                                       \
+    return {ulpgate::emulation::to##T(__h##name(x.x, y.x)), ulpgate::emulation::to##T(__h##name(x.y, y.y))};  \
   }
 
 #define ULPGATE_NARROW_FUNCTIONS(T, Pair)                                                                              \
@@ -97,6 +122,9 @@ ULPGATE_INTRINSIC bool is_below(double a, double b) { return a < b || (a == b &&
   ULPGATE_NARROW_UNARY(T, Pair, __habs, __habs2, std::abs(a))                                                          \
   ULPGATE_NARROW_UNARY(T, Pair, hexp, h2exp, std::exp(a))                                                              \
   ULPGATE_NARROW_UNARY(T, Pair, hexp2, h2exp2, std::exp2(a))                                                           \
+  ULPGATE_NARROW_UNARY(T, Pair, hexp10, h2exp10, std::pow(10, a))                                                      \
+  ULPGATE_NARROW_UNARY(T, Pair, hfloor, h2floor, std::floor(a))                                                        \
+  ULPGATE_NARROW_UNARY(T, Pair, hrint, h2rint, std::rint(a))                                                           \
   ULPGATE_NARROW_UNARY(T, Pair, hlog, h2log, std::log(a))                                                              \
   ULPGATE_NARROW_UNARY(T, Pair, hlog2, h2log2, std::log2(a))                                                           \
   ULPGATE_NARROW_UNARY(T, Pair, hrcp, h2rcp, 1 / a)                                                                    \
@@ -114,14 +142,15 @@ ULPGATE_INTRINSIC bool is_below(double a, double b) { return a < b || (a == b &&
   ULPGATE_NARROW_BINARY(T, Pair, __hmin, __hmin2, std::isnan(a) || ulpgate::emulation::is_below(b, a) ? b : a)         \
   ULPGATE_NARROW_BINARY(T, Pair, __hmax_nan, __hmax2_nan, std::isnan(b) || ulpgate::emulation::is_below(a, b) ? b : a) \
   ULPGATE_NARROW_BINARY(T, Pair, __hmin_nan, __hmin2_nan, std::isnan(b) || ulpgate::emulation::is_below(b, a) ? b : a) \
-  ULPGATE_NARROW_TEST(T, __heq, a == b)                                                                                \
-  ULPGATE_NARROW_TEST(T, __hne, a<b || a> b)                                                                           \
-  ULPGATE_NARROW_TEST(T, __hneu, a != b)                                                                               \
-  ULPGATE_NARROW_TEST(T, __hlt, a < b)                                                                                 \
-  ULPGATE_NARROW_TEST(T, __hle, a <= b)                                                                                \
-  ULPGATE_NARROW_TEST(T, __hgt, a > b)                                                                                 \
-  ULPGATE_NARROW_TEST(T, __hge, a >= b)                                                                                \
+  ULPGATE_NARROW_TEST(T, Pair, eq, a == b)                                                                             \
+  ULPGATE_NARROW_TEST(T, Pair, ne, a<b || a> b)                                                                        \
+  ULPGATE_NARROW_TEST(T, Pair, neu, a != b)                                                                            \
+  ULPGATE_NARROW_TEST(T, Pair, lt, a < b)                                                                              \
+  ULPGATE_NARROW_TEST(T, Pair, le, a <= b)                                                                             \
+  ULPGATE_NARROW_TEST(T, Pair, gt, a > b)                                                                              \
+  ULPGATE_NARROW_TEST(T, Pair, ge, a >= b)                                                                             \
   ULPGATE_INTRINSIC bool __hisnan(T x) { return __hneu(x, x); }                                                        \
+  ULPGATE_INTRINSIC Pair __hisnan2(Pair x) { return __hneu2(x, x); }                                                   \
   ULPGATE_INTRINSIC int __hisinf(T x) { return __builtin_isinf_sign(ulpgate::emulation::wide(x)); }                    \
   ULPGATE_INTRINSIC T __hfma(T x, T y, T z) {                                                                          \
     using ulpgate::emulation::wide;                                                                                    \
@@ -146,14 +175,21 @@ ULPGATE_INTRINSIC bool is_below(double a, double b) { return a < b || (a == b &&
   ULPGATE_NARROW_OPERATOR(T, /, divide)                                       \
   ULPGATE_INTRINSIC T operator-(const T& x) { return negate(x); }
 
-#define ULPGATE_NARROW_OPERATORS(T)                                                  \
-  ULPGATE_NARROW_ARITHMETIC(T, __hadd, __hsub, __hmul, __hdiv, __hneg)               \
-  ULPGATE_INTRINSIC bool operator==(const T& x, const T& y) { return __heq(x, y); }  \
-  ULPGATE_INTRINSIC bool operator!=(const T& x, const T& y) { return __hneu(x, y); } \
-  ULPGATE_INTRINSIC bool operator<(const T& x, const T& y) { return __hlt(x, y); }   \
-  ULPGATE_INTRINSIC bool operator<=(const T& x, const T& y) { return __hle(x, y); }  \
-  ULPGATE_INTRINSIC bool operator>(const T& x, const T& y) { return __hgt(x, y); }   \
+#define ULPGATE_NARROW_OPERATORS(T)                                                                        \
+  ULPGATE_NARROW_ARITHMETIC(T, __hadd, __hsub, __hmul, __hdiv, __hneg)                                     \
+  ULPGATE_INTRINSIC T& operator++(T& x) { return x += ulpgate::emulation::to##T(1); }                      \
+  ULPGATE_INTRINSIC T operator++(T& x, int) { return std::exchange(x, x + ulpgate::emulation::to##T(1)); } \
+  ULPGATE_INTRINSIC bool operator==(const T& x, const T& y) { return __heq(x, y); }                        \
+  ULPGATE_INTRINSIC bool operator!=(const T& x, const T& y) { return __hneu(x, y); }                       \
+  ULPGATE_INTRINSIC bool operator<(const T& x, const T& y) { return __hlt(x, y); }                         \
+  ULPGATE_INTRINSIC bool operator<=(const T& x, const T& y) { return __hle(x, y); }                        \
+  ULPGATE_INTRINSIC bool operator>(const T& x, const T& y) { return __hgt(x, y); }                         \
   ULPGATE_INTRINSIC bool operator>=(const T& x, const T& y) { return __hge(x, y); }
 
-#define ULPGATE_PAIR_OPERATORS(Pair) ULPGATE_NARROW_ARITHMETIC(Pair, __hadd2, __hsub2, __hmul2, __h2div, __hneg2)
+#define ULPGATE_PAIR_OPERATORS(Pair)                                                         \
+  ULPGATE_NARROW_ARITHMETIC(Pair, __hadd2, __hsub2, __hmul2, __h2div, __hneg2)               \
+  ULPGATE_INTRINSIC bool operator==(const Pair& x, const Pair& y) { return __hbeq2(x, y); }  \
+  ULPGATE_INTRINSIC bool operator!=(const Pair& x, const Pair& y) { return __hbneu2(x, y); } \
+  ULPGATE_INTRINSIC bool operator<(const Pair& x, const Pair& y) { return __hblt2(x, y); }   \
+  ULPGATE_INTRINSIC bool operator>(const Pair& x, const Pair& y) { return __hbgt2(x, y); }
 // NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses)

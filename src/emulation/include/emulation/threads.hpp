@@ -31,7 +31,9 @@ ULPGATE_INTRINSIC void __threadfence_system() { ulpgate::emulation::fence(); }
 ULPGATE_INTRINSIC void __nanosleep(unsigned /*nanoseconds*/) {}
 ULPGATE_INTRINSIC void __trap() { ulpgate::emulation::trap(); }
 
-ULPGATE_INTRINSIC unsigned __ballot_sync(unsigned mask, int vote) { return ulpgate::emulation::ballot(mask, vote != 0); }
+ULPGATE_INTRINSIC unsigned __ballot_sync(unsigned mask, int vote) {
+  return ulpgate::emulation::ballot(mask, vote != 0);
+}
 ULPGATE_INTRINSIC int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 ULPGATE_INTRINSIC int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote == 0) == 0; }
 ULPGATE_INTRINSIC void __syncwarp(unsigned mask = ~0U) { __ballot_sync(mask, 0); }
@@ -74,9 +76,9 @@ ULPGATE_INTRINSIC T over_lanes(unsigned mask, T value, Merge merge) {
 
 }  // namespace ulpgate::emulation
 
-#define ULPGATE_SHUFFLE(name, Distance, source)                                    \
-  template <class T>                                                               \
-  ULPGATE_INTRINSIC T name(unsigned mask, T value, Distance by, int width = 32) {  \
+#define ULPGATE_SHUFFLE(name, Distance, source)                                               \
+  template <class T>                                                                          \
+  ULPGATE_INTRINSIC T name(unsigned mask, T value, Distance by, int width = 32) {             \
     return ulpgate::emulation::from_lane(mask, value, ulpgate::emulation::source(by, width)); \
   }
 ULPGATE_SHUFFLE(__shfl_sync, int, lane_at)
@@ -85,10 +87,10 @@ ULPGATE_SHUFFLE(__shfl_down_sync, unsigned, lane_above)
 ULPGATE_SHUFFLE(__shfl_xor_sync, int, lane_across)
 #undef ULPGATE_SHUFFLE
 
-#define ULPGATE_REDUCTION(name, merged)                                                   \
-  template <class T>                                                                      \
-    requires std::is_integral_v<T>                                                        \
-  ULPGATE_INTRINSIC T name(unsigned mask, T value) {                                      \
+#define ULPGATE_REDUCTION(name, merged)                                                  \
+  template <class T>                                                                     \
+    requires std::is_integral_v<T>                                                       \
+  ULPGATE_INTRINSIC T name(unsigned mask, T value) {                                     \
     return ulpgate::emulation::over_lanes(mask, value, [](T a, T b) { return merged; }); \
   }
 ULPGATE_REDUCTION(__reduce_add_sync, a + b)
@@ -99,15 +101,24 @@ ULPGATE_REDUCTION(__reduce_or_sync, a | b)
 ULPGATE_REDUCTION(__reduce_xor_sync, a ^ b)
 #undef ULPGATE_REDUCTION
 
-#define ULPGATE_LOAD(name)                       \
-  template <class T>                             \
-  ULPGATE_INTRINSIC T name(const T* place) {     \
-    return *place;                               \
+template <class T>
+ULPGATE_INTRINSIC unsigned __match_any_sync(unsigned mask, T value) {
+  unsigned alike = 0;
+  for (unsigned rest = __ballot_sync(mask, 1); rest != 0; rest &= rest - 1) {
+    if (ulpgate::emulation::from_lane(mask, value, __builtin_ctz(rest)) == value) alike |= rest & -rest;
   }
-#define ULPGATE_STORE(name)                                               \
-  template <class T>                                                      \
-  ULPGATE_INTRINSIC void name(T* place, std::type_identity_t<T> value) {  \
-    *place = value;                                                       \
+  return alike;
+}
+
+#define ULPGATE_LOAD(name)                   \
+  template <class T>                         \
+  ULPGATE_INTRINSIC T name(const T* place) { \
+    return *place;                           \
+  }
+#define ULPGATE_STORE(name)                                              \
+  template <class T>                                                     \
+  ULPGATE_INTRINSIC void name(T* place, std::type_identity_t<T> value) { \
+    *place = value;                                                      \
   }
 ULPGATE_LOAD(__ldg)
 ULPGATE_LOAD(__ldca)

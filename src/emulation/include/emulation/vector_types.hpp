@@ -5,7 +5,8 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses, google-explicit-constructor): CUDA's own.
 #define ULPGATE_EMULATED_CUDA
-#define __global__
+// GCC does not watch a struct that is passed to a call or returned from one.
+#define __global__ __attribute__((flatten))
 #define __device__
 #define __host__
 #define __constant__
@@ -16,29 +17,19 @@
 #define __forceinline__ inline
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_align__(bytes) __align__(bytes)
-#ifndef __clang__
 #define __builtin_assume(condition) static_cast<void>(0)
-#endif
 
 /// So that the runtime's caller is the user's own line.
 #define ULPGATE_INTRINSIC __attribute__((always_inline)) inline
 
-#define ULPGATE_VECTORS(name, T)                                                          \
-  struct name##1 {                                                                        \
-    T x;                                                                                  \
-  };                                                                                      \
-  struct alignas(2 * sizeof(T)) name##2 {                                                 \
-    T x, y;                                                                               \
-  };                                                                                      \
-  struct name##3 {                                                                        \
-    T x, y, z;                                                                            \
-  };                                                                                      \
-  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 {                            \
-    T x, y, z, w;                                                                         \
-  };                                                                                      \
-  constexpr name##1 make_##name##1(T x) { return {x}; }                                   \
-  constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                           \
-  constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                   \
+#define ULPGATE_VECTORS(name, T)                                                \
+  struct name##1 { T x; };                                                      \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                            \
+  struct name##3 { T x, y, z; };                                                \
+  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+  constexpr name##1 make_##name##1(T x) { return {x}; }                         \
+  constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                 \
+  constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }         \
   constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 
 ULPGATE_VECTORS(char, signed char)

@@ -3,7 +3,7 @@
 import ctypes
 from pathlib import Path
 
-from ..errors import DeviceFaultError, UnavailableError
+from ..errors import DeviceFaultError
 from . import pretence
 from .extensions import Extensions
 
@@ -33,10 +33,8 @@ class Emulation:
         if self._extensions.failure:
             raise self._extensions.failure from None
 
-    def require_extension(self) -> None:
-        self.require_builds()
-        if not self._extensions.built:
-            raise UnavailableError("it builds no CUDA by load_inline or load, so there is nothing to emulate")
+    def has_launched(self) -> bool:
+        return bool(self._runtime.ulpgate_emulation_has_launched())
 
     def declare(self, address: int, size: int) -> None:
         self._runtime.ulpgate_emulation_declare(ctypes.c_void_p(address), ctypes.c_size_t(size), _INPUT, 1)

@@ -28,7 +28,6 @@ _MACROS = [
 class Extensions:
     def __init__(self, compiler: Path) -> None:
         self._compiler = compiler
-        self.built = False
         self.failure: Exception | None = None
 
     def install(self) -> None:
@@ -46,7 +45,7 @@ class Extensions:
             f"-L{home / 'lib'}",
             *("-lc10", "-ltorch_cpu", "-ltorch", "-ltorch_python"),
         ]
-        command: list[str | Path] = [self._compiler, "--torch", *sources, "--", *flags, *own_flags]
+        command: list[str | Path] = [self._compiler, "--torch", *sources, "--", *own_flags, *flags]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=text_folder)
         if done.returncode == 0:
             return Path(done.stdout.removesuffix("\n"))
@@ -84,7 +83,6 @@ class Extensions:
             *(x for key in ("extra_cflags", "extra_cuda_cflags", "extra_ldflags") for x in _listed(given.get(key))),
         ]
         library = str(self.build(sources, flags, text_folder))
-        self.built = self.built or any(x.suffix == ".cu" for x in sources)
         if not given.get("is_python_module", True):
             torch.ops.load_library(library)  # type: ignore[no-untyped-call]
             return library

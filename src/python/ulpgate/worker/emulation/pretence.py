@@ -11,6 +11,7 @@ import torch
 
 _FACTORIES = (
     *("arange", "as_tensor", "asarray", "empty_strided", "eye", "linspace", "randint", "randperm", "tensor"),
+    *("normal", "scalar_tensor", "tril_indices", "triu_indices"),
     *(name + like for name in ("empty", "full", "ones", "rand", "randn", "zeros") for like in ("", "_like")),
 )
 _METHODS = ("to", "new_empty", "new_full", "new_ones", "new_tensor", "new_zeros")
@@ -22,8 +23,23 @@ _PROPERTIES = SimpleNamespace(
     multi_processor_count=132,
     max_threads_per_multi_processor=2048,
     warp_size=32,
+    shared_memory_per_block=48 << 10,
+    shared_memory_per_block_optin=227 << 10,
 )
-_STREAM = SimpleNamespace(cuda_stream=0, synchronize=lambda: None, wait_stream=lambda _: None)
+
+
+class _Idle(contextlib.nullcontext[None]):
+    """A stream, an event or a guard. All work is done at once, on one device."""
+
+    cuda_stream = 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+    def synchronize(self, *_: Any, **__: Any) -> None:
+        pass
+
+    record = wait = wait_event = wait_stream = synchronize
 
 
 def install(knows: Callable[[int], bool]) -> None:
@@ -35,6 +51,7 @@ def install(knows: Callable[[int], bool]) -> None:
     def for_the_cpu(original: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(original)
         def call(*args: Any, **keywords: Any) -> Any:
+            args = tuple("cuda" if original.__name__ == "to" and type(x) is int else x for x in args)
             if not any(map(_is_cuda, (*args, *keywords.values()))):
                 return original(*args, **keywords)
             made = original(*map(_moved, args), **{name: _moved(x) for name, x in keywords.items()})
@@ -56,14 +73,17 @@ def install(knows: Callable[[int], bool]) -> None:
         "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),
         "get_device_name": _PROPERTIES.name,
         "get_device_properties": _PROPERTIES,
-        "current_stream": _STREAM,
+        **dict.fromkeys(("current_stream", "default_stream", "stream"), _Idle()),
+        "empty_cache": None,
         "set_device": None,
         "synchronize": None,
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, _for_users(getattr(torch.cuda, name), answer))
-    for name in ("device", "device_of"):
-        setattr(torch.cuda, name, lambda _: contextlib.nullcontext())
+    for name in ("device", "device_of", "Event", "Stream"):
+        setattr(torch.cuda, name, _Idle)
+    for name, answer in (("get_device", 0), ("record_stream", None)):
+        setattr(torch.Tensor, name, _for_users(getattr(torch.Tensor, name), answer))
 
 
 def _for_users(original: Callable[..., Any], answer: Any) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
+from ..._errors import Unsupported
 from ..emulation import DEVICE, MOST_ROWS, Emulation
 from ..errors import UnavailableError
 from ..tensor import Tensor
@@ -29,7 +30,7 @@ class Adapter(PlainAdapter):
             yield
         finally:
             self._in_trial = False
-        self._emulation.require_extension()
+        self._emulation.require_builds()
 
     def call(self, call: Call) -> tuple[Tensor, Tensor | None]:
         with self._watched():
@@ -48,6 +49,9 @@ class Adapter(PlainAdapter):
             while self._declared:
                 self._emulation.forget(self._declared.pop())
             self._raise_fault()
+        # It may have kept to PyTorch's own function, which must not pass for the kernel.
+        if self._in_trial and not self._emulation.has_launched():
+            raise Unsupported("it launches no kernel from load_inline or load, so there is nothing to emulate")
 
     def _raise_fault(self) -> None:
         self._emulation.require_builds()
