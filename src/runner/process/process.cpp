@@ -63,9 +63,9 @@ bool comes_from_outside(int signal) {
 
 std::string cause_of_death(int status) {
   if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  const char* description = sigdescr_np(WTERMSIG(status));
-  return fmt::format("killed by signal {} ({})", WTERMSIG(status),
-                     description != nullptr ? description : "Real-time signal");
+  const int signal = WTERMSIG(status);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): a standard signal's text is constant, and sigdescr_np needs glibc 2.32
+  return fmt::format("killed by signal {} ({})", signal, signal <= SIGSYS ? strsignal(signal) : "Real-time signal");
 }
 
 }  // namespace
