@@ -1,6 +1,7 @@
 """Finds and runs the program."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import socket
@@ -15,6 +16,7 @@ from .worker.channel import Channel
 from .worker.server import serve
 
 _BAD_INPUT = 2
+_MFD_CLOEXEC = 1
 
 
 def prefix() -> Path:
@@ -28,6 +30,14 @@ def prefix() -> Path:
 
 def _environment() -> dict[str, str]:
     return {"ULPGATE_PYTHON": sys.executable, **os.environ}
+
+
+def _shared_memory() -> int:
+    """A Python that was built for an old glibc, as conda's are, has no os.memfd_create."""
+    memory: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"ulpgate", _MFD_CLOEXEC)
+    if memory < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return memory
 
 
 def get_include() -> str:
@@ -47,7 +57,7 @@ def run(arguments: list[str], output: IO[bytes], function: Any = None, folder: s
     with contextlib.ExitStack() as stack:
         errors = stack.enter_context(tempfile.TemporaryFile())
         ours, theirs = map(stack.enter_context, socket.socketpair())
-        memory = os.memfd_create("ulpgate")
+        memory = _shared_memory()
         stack.callback(os.close, memory)
         shared = () if function is None else (theirs.fileno(), memory)
         command = [str(prefix() / "bin" / "ulpgate"), *arguments, *(["--attach", *map(str, shared)] if shared else [])]
