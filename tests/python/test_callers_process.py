@@ -12,7 +12,8 @@ import ulpgate
 
 @pytest.mark.parametrize("wide", [False, True])
 def test_jax_keeps_its_width(wide):
-    with jax.enable_x64(wide):
+    # The last JAX for Python 3.10 has it only in jax.experimental.
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(wide):
         assert ulpgate.check(jax.nn.softmax, "softmax", ["fp64", "fp32"], inputs=np.eye(3), level="textbook")
         assert jnp.ones(1).dtype == (np.float64 if wide else np.float32)
     assert jnp.ones(1).dtype == np.float32
