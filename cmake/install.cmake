@@ -17,13 +17,17 @@ write_basic_package_version_file(ulpgate-config-version.cmake COMPATIBILITY AnyN
 install(FILES cmake/ulpgate-config.cmake cmake/ulpgate-add-test.cmake ${PROJECT_BINARY_DIR}/ulpgate-config-version.cmake
         DESTINATION lib/cmake/ulpgate)
 
-if(SKBUILD)
-  # A wheel carries its libraries, apart from the C and C++ runtimes. They stay shared, as the LGPL asks of MPFR and GMP.
+option(ULPGATE_BUNDLE_LIBRARIES "Under pip, install the program's shared libraries beside it" ON)
+if(SKBUILD AND ULPGATE_BUNDLE_LIBRARIES)
+  # All but the C and C++ runtimes. They stay shared, as the LGPL asks of MPFR and GMP.
   set_target_properties(ulpgate PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+  set_target_properties(emulated-nvcc plugin-losses PROPERTIES INSTALL_RPATH $ORIGIN/../..)  # they run outside it
   target_link_options(ulpgate PRIVATE LINKER:--disable-new-dtags)  # so that the path serves the libraries' own needs too
   install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib
           PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+))\\.so")
-else()
+endif()
+
+if(NOT SKBUILD)
   # The Python package, for a program that pip did not install.
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/python ${PROJECT_BINARY_DIR}/lib/ulpgate/python SYMBOLIC)

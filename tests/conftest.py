@@ -9,7 +9,7 @@ import pytest
 # Before PyTorch is imported. Its idle threads would spin on the cores that the judge and the other tests need.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
-pytest.register_assert_rewrite("program")
+pytest.register_assert_rewrite("installing", "program")
 
 from program import BUILD, FULL, command, environment  # noqa: E402
 

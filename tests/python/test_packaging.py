@@ -1,27 +1,13 @@
 """Each way of installing gives a program that works away from the checkout."""
 
 import os
-import shlex
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from program import BUILD, FINDINGS, ROOT, shell
-
-NAIVE = "import numpy as np\ndef softmax(z):\n    return np.exp(z) / np.exp(z).sum(-1, keepdims=True)\n"
-
-
-def succeed(*words):
-    run = shell(shlex.join(map(str, words)))
-    assert run.status == 0, run.out + run.err
-    return run.out
-
-
-def assert_names_the_naive_softmaxs_fault(program):
-    Path("naive.py").write_text(NAIVE)
-    run = shell(f"{program} check naive.py:softmax --op softmax --dtype fp32 --effort quick")
-    assert run.status == FINDINGS, run.err
-    assert "the maximum is not subtracted" in run.out
+from installing import assert_names_the_naive_softmaxs_fault, succeed
+from program import BUILD, ROOT, shell
 
 
 def configure(lists):
@@ -60,15 +46,17 @@ def test_cmake_install_gives_find_package_and_a_gate_for_ctest():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["sdist", "git"])
 def test_pip_install(way, monkeypatch):
     monkeypatch.delenv("ULPGATE_PYTHON")
     succeed(sys.executable, "-m", "venv", "fresh")
     source = f"git+file://{ROOT}"
-    if way == "wheel":
-        succeed("fresh/bin/pip", "wheel", "--no-deps", ROOT)
-        (source,) = Path().glob("ulpgate-*.whl")
-    succeed("fresh/bin/pip", "install", source)
+    if way == "sdist":
+        succeed(sys.executable, "-m", "venv", "builder")
+        succeed("builder/bin/pip", "install", "build")
+        succeed("builder/bin/pyproject-build", "--sdist", "--outdir", ".", ROOT)
+        (source,) = Path().glob("ulpgate-*.tar.gz")
+    subprocess.run(["fresh/bin/pip", "install", source], check=True)  # it may outlast the patience for a command
     installed = {line.split("==")[0] for line in succeed("fresh/bin/pip", "list", "--format=freeze").split()}
     assert installed - {"pip", "setuptools"} == {"numpy", "ulpgate"}
     assert_names_the_naive_softmaxs_fault("fresh/bin/ulpgate")
@@ -76,5 +64,6 @@ def test_pip_install(way, monkeypatch):
 
     include = Path(succeed("fresh/bin/python", "-c", "import ulpgate; print(ulpgate.get_include())").strip())
     assert (include / "ulpgate" / "fixed.hpp").is_file()
-    libraries = [line for line in succeed("ldd", include.parent / "bin" / "ulpgate").splitlines() if "mpfr" in line]
-    assert os.getcwd() in libraries[0]
+    for file, library in {"bin/ulpgate": "libmpfr", "lib/ulpgate/dropins/losses.so": "libhwy"}.items():
+        (line,) = (line for line in succeed("ldd", include.parent / file).splitlines() if library in line)
+        assert os.getcwd() in line
