@@ -135,6 +135,16 @@ def test_it_finds_what_the_ordinary_build_finds_and_loads_a_plugin_from_another_
     run = shell(f"site/{NATIVE}/bin/ulpgate check {subjects} {QUICK_FP32} --json -")
     assert run.status == FINDINGS, run.err
     assert untimed(run.results) == untimed(check(subjects, "--op cross_entropy --dtype fp32").results)
+    succeed(f"site/{NATIVE}/bin/ulpgate", "check", "fixed", *QUICK_FP32.split(), "--oracle-isa", "scalar")
+
+
+def test_it_emulates_cuda_source_with_the_systems_compiler(wheel):
+    succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", wheel)
+    program = f"site/{NATIVE}/bin/ulpgate"
+    run = shell(f"{program} check {ROOT}/examples/my_softmax.cu --emulate --effort quick --json -")
+    assert run.status == FINDINGS, run.out + run.err
+    assert run.result["logits_checked"] > 0
+    succeed(program, "explain", "cuda-fixed-emulated", *PAPER_EXAMPLE.split())
 
 
 def test_it_checks_a_pytorch_loss_in_a_root_with_glibc_2_28_and_no_compiler(wheel):
