@@ -164,7 +164,8 @@ class Command {
            [&a = a_](const auto& text) { a.scope.tanh_error = relative_error("--tanh-error", text); });
     option("--device", "NAME", "Where a Python function's tensors go: cpu (the default), cuda or cuda:N",
            [&a = a_](const auto& name) { a.launch.load_request.device = name; });
-    app_.add_flag("--emulate", a_.launch.emulates, "Run CUDA source on the CPU: kernel.cu, or a file.py that builds some");
+    app_.add_flag("--emulate", a_.launch.emulates,
+                  "Run CUDA source on the CPU: kernel.cu, or a file.py that builds some");
     option("--isa", "NAME", "The code path of a library that picks one by instruction set, as 'ulpgate list' names it",
            [&a = a_](const auto& name) { a.launch.load_request.isa = name; });
     option("--timeout", "SECONDS",
@@ -341,7 +342,7 @@ class Command {
                                       if (text.empty()) throw InputError("--scheduler: the address is empty");
                                       a.cluster.scheduler = text;
                                     });
-    for (const char* name : {"--attach", "--state", "--restart"}) {
+    for (const char* name : {"--state", "--restart"}) {
       if (CLI::Option* other = app_.get_option_no_throw(name)) scheduler->excludes(other);
     }
     option("--shards", "N", "Into how many (by the size of the cluster)", [&a = a_](const auto& text) {
@@ -479,7 +480,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   Arguments a;
   a.words = {argv, argv + argc};
   a.threads = runner::affordable_threads(runner::available_cores());
-  CLI::App app("Verifies softmax and cross-entropy code against MPFR.", "ulpgate");
+  CLI::App app("Verifies softmax, loss and attention code against MPFR.", "ulpgate");
   app.footer("Exit status: 0 passed, 1 findings, 2 bad usage or input, 3 something could not be checked.");
   app.set_version_flag("--version", "ulpgate " ULPGATE_VERSION);
   app.allow_extras();
@@ -543,6 +544,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       throw InputError(fmt::format("there are {} weights for {} classes", weights, a.launch.load_request.classes));
     a.launch.load_request.classes = weights;
   }
+  if (a.launch.attached && !a.cluster.scheduler.empty()) throw InputError("--scheduler excludes --attach");
   require_consistent_shapes(a);
   if (!a.name.empty() && a.implementations.size() > 1) throw InputError("--name is for one implementation");
   for (const Op* op : a.ops) {
