@@ -315,7 +315,12 @@ def test_jsd_is_a_kl_divergence_at_each_end(beta: float, op: str) -> None:
         (lambda z, t: cross_entropy(z, np.array([0, 1, 0]), ignore_index=-1), ValueError, "indices must have shape"),
         (lambda z, t: cross_entropy(z, z + 1j), TypeError, "must be real"),
         (lambda z, t: cross_entropy(z, t, weight=z[0] + 1j), TypeError, "must be real"),
-        (lambda z, t: jax.jit(softmax)(z, temperature=2.0), TypeError, "temperature must be a Python number"),
+        (lambda z, t: jax.jit(softmax)(z, softcap=2.0), TypeError, "softcap must be a Python number"),
+        (lambda z, t: jsd(z, z, temperature=t), ValueError, "every temperature must be from"),
+        (lambda z, t: jsd(z, z, where=z), TypeError, "booleans or integers"),
+        (lambda z, t: jsd(z, z, where=np.ones(3, bool)), ValueError, r"cannot be broadcast to \(2,\)"),
+        (lambda z, t: softmax(z, (0, -2)), ValueError, "not distinct axes"),
+        (lambda z, t: softmax(z, (0, 2)), ValueError, "not distinct axes"),
     ],
 )
 def test_refuses(call: Function, error: type[Exception], message: str) -> None:

@@ -233,7 +233,11 @@ def test_autocast_returns_what_stock_does() -> None:
         (lambda z, t: cross_entropy(z, t, reduction="average"), ValueError, "reduction"),
         (lambda z, t: softmax(z, temperature=0), ValueError, "temperature must be from"),
         (lambda z, t: softmax(z, temperature=NAN), ValueError, "temperature must be from"),
-        (lambda z, t: softmax(z, temperature=z[0, 0]), TypeError, "temperature must be a Python number"),
+        (lambda z, t: softmax(z, softcap=z[0, 0]), TypeError, "softcap must be a Python number"),
+        (lambda z, t: jsd(z, z, temperature=t), ValueError, "every temperature must be from"),
+        (lambda z, t: jsd(z, z, temperature=z[0].exp()), ValueError, r"cannot be broadcast to \(2,\)"),
+        (lambda z, t: jsd(z, z, mask=t.float()), TypeError, "booleans or integers"),
+        (lambda z, t: jsd(z, z, mask=z > 0), ValueError, "mask of shape"),
         (lambda z, t: log_softmax(z, softcap=-30), ValueError, "softcap must be from"),
         (lambda z, t: reverse_kl(z, z, temperature_squared="yes"), ValueError, "True or False"),
         (lambda z, t: jsd(z, z, beta=0.9999), ValueError, "beta must be from"),
@@ -247,7 +251,7 @@ def test_autocast_returns_what_stock_does() -> None:
         (lambda z, t: kl_divergence(z, z[:1]), ValueError, "shape"),
         (lambda z, t: distillation(z, z, 2), ValueError, "no classes"),
         (lambda z, t: softmax(t), TypeError, "floating point"),
-        (lambda z, t: softmax(z[None]), ValueError, "dim is required"),
+        (lambda z, t: softmax([1.0]), TypeError, "must be a tensor"),
     ],
 )
 def test_refuses(call: Function, error: type[Exception], message: str) -> None:

@@ -37,7 +37,7 @@ NAMES = [*OPS, *(f"{op}+" for op in OPS)]
 @pytest.fixture(autouse=True)
 def _without_kernels(monkeypatch: pytest.MonkeyPatch) -> None:
     """Their last bits differ. test_torch_native.py holds them against the formulas."""
-    monkeypatch.setattr("ulpgate.torch._native._kernel", lambda: None)
+    monkeypatch.setattr("ulpgate.torch._native.entry", lambda: None)
 
 
 class Model(torch.nn.Module):

@@ -53,6 +53,7 @@ class Distribution {
   [[nodiscard]] HWY_INLINE Vector<R> terms(auto at) const {
     return scratch_ != nullptr ? at.load(scratch_, 0) : exponential(shifted(at));
   }
+  [[nodiscard]] HWY_INLINE Vector<R> probabilities(auto at) const { return terms(at) * all(inverse); }
   [[nodiscard]] HWY_INLINE Vector<R> minus_log(auto at) const { return all(log_sum) - shifted(at); }
 
   std::size_t top;
@@ -99,42 +100,73 @@ HWY_INLINE void write_scaled_terms(std::span<R> output, const Distribution<R>& q
   write(output, [&](auto at) HWY_ATTR { return q.terms(at) * all(scale); });
 }
 
-/// Near the teacher, q = p exp(gap) / (1 + moved) with moved = sum(p expm1(gap)). So q - p is
-/// p (expm1(gap) - moved) / (1 + moved) and log(p / q) is log1p(moved) - gap, whose terms all vanish with the gaps.
-template <bool kDivergence, bool kNear, class R>
-R distil(std::span<const R> student, std::span<const R> teacher, R upstream, std::span<R> gradient) {
-  Distribution<R> q(student, {});
-  Distribution<R> p(teacher, gradient);
-  const auto gaps = [&, top_gap = student[q.top] - teacher[q.top]](auto at) HWY_ATTR {
-    return hn::IfThenZeroElse(q.logits(at) == p.logits(at), q.logits(at) - p.logits(at)) - all(top_gap);
-  };
+/// A student and its teacher. `given` stands for the gaps between them, or is empty.
+template <class R>
+struct Pair {
+  /// 0 at a class that both mask.
+  [[nodiscard]] HWY_INLINE Vector<R> gaps(auto at) const {
+    if (!given.empty()) return at.load(given.data(), 0);
+    const Vector<R> own = at.load(student.data(), 0);
+    const Vector<R> other = at.load(teacher.data(), 0);
+    return hn::IfThenZeroElse(own == other, own - other);
+  }
+  [[nodiscard]] R gap(std::size_t k) const { return given.empty() ? student[k] - teacher[k] : given[k]; }
+
+  [[nodiscard]] bool is_near() const {
+    bool near = true;
+    each_vector<R>(student.size(), kNoClass,
+                   [&](auto at) HWY_ATTR { near = near && hn::AllFalse(kTag<R>, hn::Abs(gaps(at)) >= all(R{0.25})); });
+    return near;
+  }
+
+  std::span<const R> student;
+  std::span<const R> teacher;
+  std::span<const R> given;
+};
+
+/// Normalises the teacher's p, and with kStudent the student's q, in one pass. With kNear it returns
+/// moved = sum(p expm1(gap)), for gaps that are shifted to 0 at the student's top class.
+template <bool kStudent, bool kNear, class R>
+HWY_INLINE R normalise_both(const Pair<R>& pair, Distribution<R>& q, Distribution<R>& p) {
   Vector<R> q_others = all(R{0});
   Vector<R> p_others = q_others;
   Vector<R> moves = q_others;
-  each_vector<R>(student.size(), q.top, [&](auto at) HWY_ATTR {
+  each_vector<R>(pair.student.size(), q.top, [&, top_gap = pair.gap(q.top)](auto at) HWY_ATTR {
     const Vector<R> terms = p.new_terms(at);
     p_others += terms;
-    if constexpr (!kNear || !kDivergence) q_others += q.new_terms(at);
-    if constexpr (kNear) moves = hn::MulAdd(terms, small_expm1(gaps(at)), moves);
+    if constexpr (kStudent) q_others += q.new_terms(at);
+    if constexpr (kNear) moves = hn::MulAdd(terms, small_expm1(pair.gaps(at) - all(top_gap)), moves);
   });
   q.normalise(q_others, q.top);
   p.normalise(p_others, q.top);
-  const R moved = total_of(moves) * p.inverse;
+  return total_of(moves) * p.inverse;
+}
+
+/// Infinity at a class that only `model` masks, even if its weight under `truth` has underflowed. Otherwise 0.
+template <class R>
+HWY_INLINE Vector<R> missed(auto at, const Distribution<R>& model, const Distribution<R>& truth) {
+  const auto is_missed = hn::And(model.logits(at) == all(kMasked<R>), truth.logits(at) > all(kMasked<R>));
+  return hn::IfThenElseZero(is_missed, all(-kMasked<R>));
+}
+
+/// Near the teacher, q = p exp(gap) / (1 + moved). So q - p is p (expm1(gap) - moved) / (1 + moved) and log(p / q) is
+/// log1p(moved) - gap, whose terms all vanish with the gaps.
+template <bool kDivergence, bool kNear, class R>
+R distil(const Pair<R>& pair, R upstream, std::span<R> gradient) {
+  Distribution<R> q(pair.student, {});
+  Distribution<R> p(pair.teacher, gradient);
+  const auto gaps = [&, top_gap = pair.gap(q.top)](auto at) HWY_ATTR { return pair.gaps(at) - all(top_gap); };
+  const R moved = normalise_both<!(kNear && kDivergence), kNear>(pair, q, p);
   const R scale = upstream / (1 + moved);
   Vector<R> losses = all(R{0});
-  each_vector<R>(student.size(), kNoClass, [&](auto at) HWY_ATTR {
-    const Vector<R> weights = p.terms(at) * all(p.inverse);
-    losses += weighted(weights, !kDivergence ? q.minus_log(at)
-                                : kNear      ? hn::Neg(gaps(at))
-                                             : q.minus_log(at) - p.minus_log(at));
-    // A class that only the student masks makes the loss infinite, even if its weight has underflowed.
-    if constexpr (!kNear) {
-      const auto is_missed = hn::And(q.logits(at) == all(kMasked<R>), p.logits(at) > all(kMasked<R>));
-      losses -= hn::IfThenElseZero(is_missed, all(kMasked<R>));
-    }
+  each_vector<R>(pair.student.size(), kNoClass, [&](auto at) HWY_ATTR {
+    losses += weighted(p.probabilities(at), !kDivergence ? q.minus_log(at)
+                                            : kNear      ? hn::Neg(gaps(at))
+                                                         : q.minus_log(at) - p.minus_log(at));
+    if constexpr (!kNear) losses += missed(at, q, p);
   });
   write_zero_sum(gradient, q.top, [&](auto at) HWY_ATTR {
-    const Vector<R> weights = p.terms(at) * all(p.inverse);
+    const Vector<R> weights = p.probabilities(at);
     return kNear ? all(scale) * (weights * (small_expm1(gaps(at)) - all(moved)))
                  : all(upstream) * hn::MulSub(q.terms(at), all(q.inverse), weights);
   });
@@ -143,14 +175,9 @@ R distil(std::span<const R> student, std::span<const R> teacher, R upstream, std
 }
 
 template <bool kDivergence, class R>
-R distil(std::span<const R> student, std::span<const R> teacher, R upstream, std::span<R> gradient) {
-  Vector<R> far = all(R{0});
-  each_vector<R>(student.size(), kNoClass, [&](auto at) HWY_ATTR {
-    const Vector<R> gaps = hn::Abs(at.load(student.data(), 0) - at.load(teacher.data(), 0));
-    far = hn::Or(far, hn::IfThenElseZero(gaps >= all(R{0.25}), all(R{1})));
-  });
-  return total_of(far) == 0 ? distil<kDivergence, true>(student, teacher, upstream, gradient)
-                            : distil<kDivergence, false>(student, teacher, upstream, gradient);
+R distil(const Pair<R>& pair, R upstream, std::span<R> gradient) {
+  return pair.is_near() ? distil<kDivergence, true>(pair, upstream, gradient)
+                        : distil<kDivergence, false>(pair, upstream, gradient);
 }
 
 }  // namespace detail
@@ -232,14 +259,17 @@ R soft_cross_entropy(std::span<const R> logits, std::span<const R> labels, R ups
   return mass * q.log_sum + total_of(depths);
 }
 
+/// A caller that has scaled the logits, and so rounded them, gives `gaps`: student - teacher, up to a constant.
 template <class R>
-R distillation(std::span<const R> student, std::span<const R> teacher, R upstream = 1, std::span<R> gradient = {}) {
-  return detail::distil<false>(student, teacher, upstream, gradient);
+R distillation(std::span<const R> student, std::span<const R> teacher, R upstream = 1, std::span<R> gradient = {},
+               std::span<const R> gaps = {}) {
+  return detail::distil<false, R>({student, teacher, gaps}, upstream, gradient);
 }
 
 template <class R>
-R kl_divergence(std::span<const R> student, std::span<const R> teacher, R upstream = 1, std::span<R> gradient = {}) {
-  return detail::distil<true>(student, teacher, upstream, gradient);
+R kl_divergence(std::span<const R> student, std::span<const R> teacher, R upstream = 1, std::span<R> gradient = {},
+                std::span<const R> gaps = {}) {
+  return detail::distil<true, R>({student, teacher, gaps}, upstream, gradient);
 }
 
 }  // namespace ulpgate::highway::HWY_NAMESPACE

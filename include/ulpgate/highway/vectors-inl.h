@@ -53,15 +53,26 @@ struct Whole {
 template <class R>
 struct Partial {
   [[nodiscard]] HWY_INLINE Vector<R> load(const R* row, R filler) const {
+#if HWY_MEM_OPS_MIGHT_FAULT
     std::array<R, kLanes<R>> lanes{};
     for (std::size_t k = 0; k < lanes.size(); ++k)
       lanes[k] = k < count && start + k != skipped ? row[start + k] : filler;
     return hn::LoadU(kTag<R>, lanes.data());
+#else
+    const std::size_t lane = std::min(skipped - start, kLanes<R>);  // one before `start` wraps around
+    const auto is_skipped = hn::AndNot(hn::FirstN(kTag<R>, lane), hn::FirstN(kTag<R>, lane + 1));
+    const auto is_taken = hn::AndNot(is_skipped, hn::FirstN(kTag<R>, count));
+    return hn::IfThenElse(is_taken, hn::MaskedLoad(is_taken, kTag<R>, row + start), all(filler));
+#endif
   }
   HWY_INLINE void store(Vector<R> vector, R* row) const {
+#if HWY_MEM_OPS_MIGHT_FAULT
     std::array<R, kLanes<R>> lanes{};
     hn::StoreU(vector, kTag<R>, lanes.data());
     std::copy_n(lanes.data(), count, row + start);
+#else
+    hn::BlendedStore(vector, hn::FirstN(kTag<R>, count), kTag<R>, row + start);
+#endif
   }
 
   std::size_t start;
@@ -137,10 +148,29 @@ HWY_INLINE V exponential(V x) {
   return hn::IfThenZeroElse(x < all((1 - kBias) * std::numbers::ln2_v<R>), series * power);
 }
 
-/// For |x| <= 1/2, where the series is cut off at under a quarter of a rounding.
+/// (expm1(x) - x) / x^2 for |x| <= 1/2. The series is cut off at under a rounding, and a quarter of one of expm1(x).
+template <class V>
+HWY_INLINE V excess_over_square(V x) {
+  return taylor<2, (sizeof(hn::TFromV<V>) == 4 ? 8 : 15)>(x);
+}
+
+/// For |x| <= 1/2.
 template <class V>
 HWY_INLINE V small_expm1(V x) {
-  return hn::MulAdd(x * x, taylor<2, (sizeof(hn::TFromV<V>) == 4 ? 8 : 15)>(x), x);
+  return hn::MulAdd(x * x, excess_over_square(x), x);
+}
+
+/// expm1(x) - x for |x| <= 1/2.
+template <class V>
+HWY_INLINE V small_excess(V x) {
+  return x * x * excess_over_square(x);
+}
+
+/// For x <= 0.
+template <class V>
+HWY_INLINE V negative_expm1(V x) {
+  using R = hn::TFromV<V>;
+  return hn::IfThenElse(x > all(R{-0.5}), small_expm1(x), exponential(x) - all(R{1}));
 }
 
 /// A class of weight 0 adds nothing, even if it is masked.

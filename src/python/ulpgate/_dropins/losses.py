@@ -1,42 +1,102 @@
-"""The losses with their options, built on a framework's plain ones. An option that is off costs nothing.
+"""The ops on rows with their options, built on a framework's plain ones. An option that is off costs nothing.
 
-Results are in fp32 or fp64. `weight` is in that format too, and lies along the class axis.
+Results are in fp32 or fp64.
 """
 
 import math
+from typing import Any, NamedTuple
 
 from .options import Options
 from .rows import Array, Rows
 from .scaling import Scaled
 
+SOFTMAXES = ("softmax", "log_softmax")
 
-def of_indices(rows: Rows, z: Array, index: Array, counted: Array, weight: Array | None, options: Options) -> Array:
-    """`index` and `counted`, which is false for an ignored row, have a class axis of length 1."""
-    if options.temperature_squared:
-        raise ValueError("temperature_squared applies to probabilities and teachers, not to class indices")
+
+class Operands(NamedTuple):
+    """The arrays of a call, in the order in which the kernels take them. All but the logits may be None."""
+
+    logits: Array
+    second: Array = None  # class indices for each row, or labels or a teacher in the logits' shape
+    weight: Array = None  # for each class
+    mask: Array = None  # for each row, false if it is ignored. Class indices have `ignore_index` instead
+    temperature: Array = None  # for each row, in place of the option
+
+
+def evaluate(rows: Rows, op: str, operands: Operands, options: Options) -> Array:
+    z, second, weight, mask, temperature = operands
+    if temperature is not None:
+        options = options._replace(temperature=rows.column(rows.widen(temperature)))
+    if op in SOFTMAXES:
+        return rows.normalize(Scaled(rows, z, options).x, op == "log_softmax")
+    if weight is not None:
+        weight = rows.widen(weight).reshape(-1, *[1] * (-1 - rows.axis))
+    if op == "index":
+        return _of_indices(rows, z, rows.column(second), weight, options)
+    if mask is not None:
+        # A NaN in an ignored row would reach its gradient.
+        mask = rows.column(mask)
+        z, second = (x if x is None else rows.xp.where(mask, x, 0) for x in (z, second))
+    if op == "entropy":
+        losses = _entropy(rows, z, options)
+    elif op == "soft":
+        losses = _of_labels(rows, z, second, weight, options)
+    else:
+        losses = _of_teacher(rows, op, z, second, options)
+    return reduced(rows.xp, losses.squeeze(rows.axis), operands.mask, options.reduction)
+
+
+def reduced(xp: Any, losses: Array, mask: Array | None, reduction: str, divisor: Array | None = None) -> Array:
+    """`divisor` is that of 'mean', if not the number of losses that `mask` keeps."""
+    size = math.prod(losses.shape)
+    if mask is not None:
+        # This also stops the upstream gradient, which is infinite for the mean of no rows.
+        losses = xp.where(mask, losses, 0)
+    if reduction == "none":
+        return losses
+    if reduction == "sum":
+        return losses.sum()
+    if reduction == "batchmean" or divisor is None:
+        divisor = size if reduction == "batchmean" or mask is None else mask.sum()
+    # Dividing first keeps a mean finite where the sum would overflow. The mean of no rows is NaN.
+    return (losses / divisor).sum() if size else losses.sum() * math.nan
+
+
+def for_one_mean(xp: Any, weight: Array, index: Array, counted: Array, z_loss: float) -> tuple[Array, Array]:
+    """The class weights, and the divisor by which a sum of the rows' cross-entropies becomes their weighted mean.
+
+    The z-loss's mean is over the number of rows that count, so with one the weights are scaled to add up to that.
+    """
+    total, count = _weights_of_targets(xp, weight, index, counted).sum(), counted.sum()
+    return (weight * (count / xp.where(count > 0, total, 1)), count) if z_loss else (weight, total)
+
+
+def _weights_of_targets(xp: Any, weight: Array, index: Array, counted: Array) -> Array:
+    return xp.where(counted, weight.reshape(-1)[xp.where(counted, index, 0)], 0)
+
+
+def _of_indices(rows: Rows, z: Array, index: Array, weight: Array | None, options: Options) -> Array:
     where, smoothing = rows.xp.where, options.label_smoothing
+    counted = index == index if options.ignore_index is None else index != options.ignore_index
     if options.scales or smoothing or options.z_loss:
         z = where(counted, rows.widen(z), 0)  # a NaN in an ignored row would reach its gradient
     scaled = Scaled(rows, z, options)
-    # The mask also stops the upstream gradient, which is infinite for the mean of no rows.
-    losses = where(counted, rows.index_loss(scaled.x, index, options.ignore_index), 0)
-    divisor = count = counted.sum()
+    losses, divisor = rows.index_loss(scaled.x, index, options.ignore_index), None
     if weight is not None:
-        own = where(counted, weight.reshape(-1)[where(counted, index, 0)], 0)
-        losses, divisor = losses * own, own.sum()
+        own = _weights_of_targets(rows.xp, weight, index, counted)
+        losses, divisor = where(counted, losses, 0) * own, own.sum()
     if smoothing:
         shares = rows.xp.ones_like(z) if weight is None else rows.xp.broadcast_to(weight, z.shape)
         spread = rows.paired_loss("soft", scaled.x, shares * _per_class(rows, z, smoothing), None, options)
-        losses = (1 - smoothing) * losses + where(counted, spread, 0)
-    result = _reduced(rows, losses, divisor, options)
+        losses = (1 - smoothing) * losses + spread
+    counted = counted.squeeze(rows.axis)
+    result = reduced(rows.xp, losses.squeeze(rows.axis), counted, options.reduction, divisor)
     if options.z_loss:
-        result = result + _reduced(rows, where(counted, _z_loss(scaled, options), 0), count, options)
+        result = result + reduced(rows.xp, _z_loss(scaled, options).squeeze(rows.axis), counted, options.reduction)
     return result
 
 
-def of_labels(rows: Rows, z: Array, labels: Array, weight: Array | None, options: Options) -> Array:
-    if options.ignore_index is not None and options.ignore_index >= 0:
-        raise ValueError("ignore_index applies to class indices, not to probabilities")
+def _of_labels(rows: Rows, z: Array, labels: Array, weight: Array | None, options: Options) -> Array:
     smoothing = options.label_smoothing
     if smoothing:
         labels = (1 - smoothing) * rows.widen(labels) + _per_class(rows, z, smoothing)
@@ -45,23 +105,30 @@ def of_labels(rows: Rows, z: Array, labels: Array, weight: Array | None, options
     # Widened once, so that the z-loss's gradient is added to the other before a 16-bit rounding.
     scaled = Scaled(rows, rows.widen(z) if options.z_loss else z, options)
     losses = _squared(rows.paired_loss("soft", scaled.x, labels, None, options), options)
-    if options.z_loss:
-        losses = losses + _z_loss(scaled, options)
-    return _reduced(rows, losses, math.prod(losses.shape), options)
+    return losses + _z_loss(scaled, options) if options.z_loss else losses
 
 
-def of_teacher(rows: Rows, name: str, z: Array, teacher: Array, options: Options) -> Array:
+def _of_teacher(rows: Rows, op: str, z: Array, teacher: Array, options: Options) -> Array:
     # The definition gives 0 at both ends. By convention they are the divergences that it tends to, once rescaled.
-    if name == "jsd" and options.beta == 0:
-        name = "kl"
-    elif name == "jsd" and options.beta == 1:
-        name = "reverse_kl"
+    if op == "jsd" and options.beta == 0:
+        op = "kl"
+    elif op == "jsd" and options.beta == 1:
+        op = "reverse_kl"
     student, target = Scaled(rows, z, options), Scaled(rows, teacher, options)
-    losses = _squared(rows.paired_loss(name, student.x, target.x, student.gap_to(target), options), options)
-    return _reduced(rows, losses, math.prod(losses.shape), options)
+    return _squared(rows.paired_loss(op, student.x, target.x, student.gap_to(target), options), options)
+
+
+def _entropy(rows: Rows, z: Array, options: Options) -> Array:
+    """No term is negative, and the derivatives of both softmaxes keep the top class's small entry."""
+    x = Scaled(rows, rows.widen(z), options).x
+    q = rows.normalize(x, False)
+    return rows.sum(q * rows.xp.where(q == 0, 0, -rows.normalize(x, True)))
 
 
 def _per_class(rows: Rows, z: Array, total: float) -> Array | float:
+    if rows.kept is not None:
+        kept = rows.kept * rows.xp.ones_like(rows.widen(z))
+        return kept * (total / rows.sum(kept))
     classes = z.shape[rows.axis]
     # Under torch.jit.trace a size is an integer tensor, by which the quotient would be in fp32.
     return total / (rows.widen(classes) if isinstance(classes, type(z)) else classes)
@@ -74,15 +141,3 @@ def _squared(losses: Array, options: Options) -> Array:
 def _z_loss(scaled: Scaled, options: Options) -> Array:
     log_sum = scaled.log_sum()
     return options.z_loss * log_sum * log_sum
-
-
-def _reduced(rows: Rows, losses: Array, divisor: Array | int, options: Options) -> Array:
-    """`divisor` is that of 'mean'."""
-    if options.reduction == "none":
-        return losses.squeeze(rows.axis)
-    if options.reduction == "sum":
-        return losses.sum()
-    if options.reduction == "batchmean":
-        divisor = math.prod(losses.shape)
-    # Dividing first keeps a mean finite where the sum would overflow. The mean of no rows is NaN.
-    return (losses / divisor).sum() if math.prod(losses.shape) else losses.sum() * math.nan

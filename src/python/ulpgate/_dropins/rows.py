@@ -13,8 +13,13 @@ class Rows(ABC):
 
     xp: Any  # torch or jax.numpy, for the functions that they spell alike
 
-    def __init__(self, axis: int) -> None:
+    def __init__(self, axis: int, kept: Array | None = None) -> None:
         self.axis = axis  # counted from the end
+        self.kept = kept  # false at masked classes that a soft cap or smoothing must not bring back
+
+    @abstractmethod
+    def column(self, x: Array) -> Array:
+        """x, which has one element for each row, with a class axis of length 1."""
 
     @abstractmethod
     def widen(self, x: Array) -> Array:

@@ -1,5 +1,7 @@
 """What softmax is taken of: the logits after the soft cap and then the temperature."""
 
+import math
+
 from .elementary import capped
 from .options import Options
 from .rows import Array, Rows
@@ -17,9 +19,18 @@ class Scaled:
         if options.scales:
             self._z = rows.widen(z)
             self.x = self._capped = self._z if options.softcap is None else rows.cap(self._z, options.softcap)
-        if options.temperature != 1:
+        if rows.kept is not None:
+            self.x = rows.xp.where(rows.kept, self.x, -math.inf)
+        if options.cools:
             high = rows.max(self.x)
-            self.x, self._offset = (self.x - high) / options.temperature, high / options.temperature
+            self.x, self._offset = self._cooled(self.x - high), high / options.temperature
+
+    def _cooled(self, x: Array) -> Array:
+        if not self._options.has_temperature_array:
+            return x / self._options.temperature
+        # The temperature's gradient would be 0 times inf at a masked class.
+        where, masked = self._rows.xp.where, x == -math.inf
+        return where(masked, -math.inf, where(masked, 0, x) / self._options.temperature)
 
     def log_sum(self) -> Array:
         """logsumexp, with the top class's 1 taken out of the sum before the small terms are added."""
@@ -40,4 +51,5 @@ class Scaled:
             # tanh a - tanh b = tanh(a - b) (1 - tanh a tanh b)
             product = (rows.constant(self._capped) / cap) * (rows.constant(other._capped) / cap)
             gap = capped(rows.xp, gap, cap) * (1 - product)
-        return gap / self._options.temperature
+        gap = gap / self._options.temperature
+        return rows.constant(gap) if self._options.has_temperature_array else gap

@@ -1,134 +1,232 @@
 """Drop-in softmax and cross-entropy functions for JAX that keep small values and gradients.
 
 Logits are soft-capped to softcap * tanh(z / softcap) and then divided by the temperature, a teacher's too.
-`temperature_squared` multiplies a loss by the temperature's square. 'mean' is over the rows that are not ignored,
-and 'batchmean' over all rows.
+`temperature_squared` multiplies a loss by the temperature's square. As in Optax, a loss's `where` leaves out classes
+if it has the logits' axes, and rows if it has fewer. 'mean' is over the rows that are not ignored, and 'batchmean' over
+all rows.
 Formats up to fp32 are computed in fp32 and rounded once. See docs/drop-ins.md.
 """
 
-from functools import partial
+from numbers import Real
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from .._dropins import losses
-from .._dropins.options import Options, checked
-from .._dropins.scaling import Scaled
-from ._labels import index_shape, read_labels
-from ._rows import JaxRows
+from .._dropins.losses import Operands
+from .._dropins.options import Options, checked, checked_temperatures
+from .._dropins.shapes import require_layer_shapes
+from . import _programs
+from ._axes import Axis, Merger, are_several
+from ._labels import read_indices, read_labels, values_of
 
-__all__ = ["cross_entropy", "distillation", "jsd", "kl_divergence", "log_softmax", "reverse_kl", "softmax"]
+__all__ = [
+    "binary_cross_entropy",
+    "cross_entropy",
+    "distillation",
+    "entropy",
+    "jsd",
+    "kl_divergence",
+    "kl_estimator",
+    "linear_cross_entropy",
+    "log_softmax",
+    "reverse_kl",
+    "softmax",
+    "token_log_probability",
+]
 
 
-def softmax(x: ArrayLike, axis: int = -1, *, temperature: float = 1.0, softcap: float | None = None) -> Array:
+def softmax(
+    x: ArrayLike,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
+    *,
+    temperature: ArrayLike = 1.0,
+    softcap: float | None = None,
+) -> Array:
     """Like jax.nn.softmax."""
-    result: Array = _normalize(jnp.asarray(x), axis, checked(temperature=temperature, softcap=softcap), False)
-    return result
+    return _normalize("softmax", x, axis, where, temperature, softcap)
 
 
-def log_softmax(x: ArrayLike, axis: int = -1, *, temperature: float = 1.0, softcap: float | None = None) -> Array:
+def log_softmax(
+    x: ArrayLike,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
+    *,
+    temperature: ArrayLike = 1.0,
+    softcap: float | None = None,
+) -> Array:
     """Like jax.nn.log_softmax."""
-    result: Array = _normalize(jnp.asarray(x), axis, checked(temperature=temperature, softcap=softcap), True)
-    return result
+    return _normalize("log_softmax", x, axis, where, temperature, softcap)
 
 
 def cross_entropy(
     logits: ArrayLike,
     labels: ArrayLike,
-    axis: int = -1,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
     *,
     weight: ArrayLike | None = None,
     ignore_index: int | None = None,
     reduction: str = "none",
     label_smoothing: float = 0.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     temperature_squared: bool = False,
     softcap: float | None = None,
     z_loss: float = 0.0,
 ) -> Array:
     """Like optax.softmax_cross_entropy and optax.softmax_cross_entropy_with_integer_labels, with PyTorch's options.
 
-    Integer `labels` in the logits' shape less the class axis are class indices. Any others are probabilities.
+    Integer `labels` in the logits' shape less the class axes are class indices. Any others are probabilities.
     A row whose index is `ignore_index` has loss and gradient 0 whatever its logits, and does not count in the mean.
     Every other row gains z_loss * logsumexp^2, which `weight` does not touch.
     """
-    options = checked(
+    options, temperatures = _checked(
+        temperature,
         ignore_index=ignore_index,
         label_smoothing=label_smoothing,
-        temperature=temperature,
         temperature_squared=temperature_squared,
         softcap=softcap,
         z_loss=z_loss,
         reduction=reduction,
     )
-    logits = jnp.asarray(logits)
-    labels, are_indices = read_labels(labels, logits, _rows_of(logits, axis).axis, options.ignore_index)
-    loss = _of_indices if are_indices else _of_labels
-    result: Array = loss(logits, labels, None if weight is None else jnp.asarray(weight), axis, options)
+    logits = _floating("logits", logits)
+    if are_several(axis):
+        are_integers = jnp.issubdtype(jnp.asarray(labels).dtype, jnp.integer)
+        are_indices = are_integers and jnp.asarray(labels).shape == Merger(logits.shape, axis).rows
+        second = read_indices(labels, options.ignore_index) if are_indices else jnp.asarray(labels)
+    else:
+        second, are_indices = read_labels(labels, logits, _class_axis(logits, axis), options.ignore_index)
+    operands = Operands(logits, second, None if weight is None else jnp.asarray(weight), where, temperatures)
+    return _loss("index" if are_indices else "soft", operands, axis, options)
+
+
+def linear_cross_entropy(
+    hidden: ArrayLike,
+    linear_weight: ArrayLike,
+    labels: ArrayLike,
+    *,
+    bias: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    ignore_index: int | None = None,
+    reduction: str = "none",
+    label_smoothing: float = 0.0,
+    temperature: float = 1.0,
+    softcap: float | None = None,
+    z_loss: float = 0.0,
+) -> Array:
+    """`cross_entropy` of hidden @ linear_weight.T + bias and class indices, a chunk of rows at a time."""
+    options = checked(
+        ignore_index=ignore_index,
+        label_smoothing=label_smoothing,
+        temperature=temperature,
+        softcap=softcap,
+        z_loss=z_loss,
+        reduction=reduction,
+    )
+    hidden, matrix = _floating("hidden", hidden), _floating("linear_weight", linear_weight)
+    bias = None if bias is None else _floating("bias", bias)
+    if matrix.ndim != 2:
+        raise ValueError(f"linear_weight must be [classes, depth], not {matrix.shape}")
+    require_layer_shapes(hidden.shape, matrix.shape, None if bias is None else bias.shape)
+    index = read_indices(labels, options.ignore_index)
+    result: Array = _programs.linear(
+        options, hidden, matrix, bias, index, None if weight is None else jnp.asarray(weight)
+    )
     return result
+
+
+def token_log_probability(
+    logits: ArrayLike,
+    targets: ArrayLike,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
+    *,
+    ignore_index: int | None = None,
+    reduction: str = "none",
+    temperature: ArrayLike = 1.0,
+    softcap: float | None = None,
+) -> Array:
+    """log_softmax(logits) at the targets, and 0 where the target is `ignore_index`."""
+    options, temperatures = _checked(temperature, ignore_index=ignore_index, reduction=reduction, softcap=softcap)
+    index = read_indices(targets, options.ignore_index)
+    return 0 - _loss("index", Operands(_floating("logits", logits), index, None, where, temperatures), axis, options)
+
+
+def entropy(
+    logits: ArrayLike,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
+    *,
+    reduction: str = "none",
+    temperature: ArrayLike = 1.0,
+    softcap: float | None = None,
+) -> Array:
+    """-sum(q log q) along `axis`, for q = softmax(logits)."""
+    options, temperatures = _checked(temperature, reduction=reduction, softcap=softcap)
+    return _loss("entropy", Operands(_floating("logits", logits), None, None, where, temperatures), axis, options)
 
 
 def distillation(
     student_logits: ArrayLike,
     teacher_logits: ArrayLike,
-    axis: int = -1,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
     *,
     reduction: str = "none",
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     temperature_squared: bool = False,
     softcap: float | None = None,
 ) -> Array:
     """-sum(p log q) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(
-        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
-    )
-    return _teacher_loss("distillation", student_logits, teacher_logits, axis, options)
+    settings = _checked(temperature, reduction=reduction, temperature_squared=temperature_squared, softcap=softcap)
+    return _of_teacher("distillation", student_logits, teacher_logits, axis, where, *settings)
 
 
 def kl_divergence(
     student_logits: ArrayLike,
     teacher_logits: ArrayLike,
-    axis: int = -1,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
     *,
     reduction: str = "none",
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     temperature_squared: bool = False,
     softcap: float | None = None,
 ) -> Array:
     """sum(p log(p / q)) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(
-        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
-    )
-    return _teacher_loss("kl", student_logits, teacher_logits, axis, options)
+    settings = _checked(temperature, reduction=reduction, temperature_squared=temperature_squared, softcap=softcap)
+    return _of_teacher("kl", student_logits, teacher_logits, axis, where, *settings)
 
 
 def reverse_kl(
     student_logits: ArrayLike,
     teacher_logits: ArrayLike,
-    axis: int = -1,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
     *,
     reduction: str = "none",
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     temperature_squared: bool = False,
     softcap: float | None = None,
 ) -> Array:
     """sum(q log(q / p)) along `axis`, for p = softmax(teacher_logits) and q = softmax(student_logits)."""
-    options = checked(
-        reduction=reduction, temperature=temperature, temperature_squared=temperature_squared, softcap=softcap
-    )
-    return _teacher_loss("reverse_kl", student_logits, teacher_logits, axis, options)
+    settings = _checked(temperature, reduction=reduction, temperature_squared=temperature_squared, softcap=softcap)
+    return _of_teacher("reverse_kl", student_logits, teacher_logits, axis, where, *settings)
 
 
 def jsd(
     student_logits: ArrayLike,
     teacher_logits: ArrayLike,
-    axis: int = -1,
+    axis: Axis = -1,
+    where: ArrayLike | None = None,
     *,
     beta: float = 0.5,
     reduction: str = "none",
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     temperature_squared: bool = False,
     softcap: float | None = None,
 ) -> Array:
@@ -137,87 +235,107 @@ def jsd(
     p = softmax(teacher_logits) and q = softmax(student_logits), along `axis`.
     A `beta` of 0 means KL(p, q), and one of 1 means KL(q, p).
     """
-    options = checked(
-        beta=beta,
-        reduction=reduction,
-        temperature=temperature,
-        temperature_squared=temperature_squared,
-        softcap=softcap,
+    settings = _checked(
+        temperature, beta=beta, reduction=reduction, temperature_squared=temperature_squared, softcap=softcap
     )
-    return _teacher_loss("jsd", student_logits, teacher_logits, axis, options)
+    return _of_teacher("jsd", student_logits, teacher_logits, axis, where, *settings)
 
 
-def _teacher_loss(name: str, logits: ArrayLike, teacher: ArrayLike, axis: int, options: Options) -> Array:
-    result: Array = _of_teacher(name, jnp.asarray(logits), jnp.asarray(teacher), axis, options)
+def binary_cross_entropy(
+    logits: ArrayLike, labels: ArrayLike, where: ArrayLike | None = None, *, reduction: str = "none"
+) -> Array:
+    """Like optax.sigmoid_binary_cross_entropy. It is 0 where `where` is false."""
+    return _of_elements("binary_cross_entropy", logits, labels, where, reduction)
+
+
+def kl_estimator(
+    log_probs: ArrayLike, reference_log_probs: ArrayLike, where: ArrayLike | None = None, *, reduction: str = "none"
+) -> Array:
+    """exp(d) - d - 1 for d = reference_log_probs - log_probs, element by element. It is 0 where `where` is false."""
+    return _of_elements("kl_estimator", log_probs, reference_log_probs, where, reduction)
+
+
+def _normalize(
+    op: str, x: ArrayLike, axis: Axis, where: ArrayLike | None, temperature: ArrayLike, softcap: float | None
+) -> Array:
+    options, temperatures = _checked(temperature, softcap=softcap)
+    x, where = jnp.asarray(x), _boolean(where)
+    if x.size == 0:
+        return x
+    x = _floating("logits", x)
+    if not are_several(axis):
+        result: Array = _programs.normalize(op, _class_axis(x, axis), options, x, where, temperatures)
+        return result
+    merger = Merger(x.shape, axis)
+    where = None if where is None else merger.merged("where", where)
+    return merger.split(_programs.normalize(op, -1, options, merger.merged("x", x), where, temperatures))
+
+
+def _of_teacher(
+    op: str,
+    logits: ArrayLike,
+    teacher: ArrayLike,
+    axis: Axis,
+    where: ArrayLike | None,
+    options: Options,
+    temperatures: Array | None,
+) -> Array:
+    return _loss(
+        op, Operands(_floating("logits", logits), jnp.asarray(teacher), None, where, temperatures), axis, options
+    )
+
+
+def _loss(op: str, operands: Operands, axis: Axis, options: Options) -> Array:
+    logits, second, where = operands.logits, operands.second, _boolean(operands.mask)
+    if are_several(axis):
+        merger, axis = Merger(logits.shape, axis), -1
+        logits, where = merger.merged("logits", logits), merger.merged_where(where)
+        if op != "index" and second is not None:
+            second = merger.merged("labels" if op == "soft" else "a teacher", second)
+    operands = operands._replace(logits=logits, second=second, mask=where)
+    result: Array = _programs.loss(op, _class_axis(logits, axis), options, operands)
     return result
 
 
-# These four are jitted, so that an eager call is one fused program, and work shared by the value and its derivative
-# is done once.
-@partial(jax.jit, static_argnums=(1, 2, 3))
-def _normalize(x: Array, axis: int, options: Options, log: bool) -> Array:
-    if x.size == 0:
-        return x
-    rows = _rows_of(x, axis)
-    return rows.normalize(Scaled(rows, rows.widen(x), options).x, log).astype(x.dtype)
+def _of_elements(op: str, first: ArrayLike, second: ArrayLike, where: ArrayLike | None, reduction: str) -> Array:
+    first, second = _floating("the first argument", first), jnp.asarray(second)
+    if jnp.iscomplexobj(second):
+        raise TypeError(f"both arguments must be real, not {second.dtype}")
+    result: Array = _programs.of_elements(op, checked(reduction=reduction).reduction, first, second, _boolean(where))
+    return result
 
 
-@partial(jax.jit, static_argnums=(3, 4))
-def _of_indices(logits: Array, index: Array, weight: Array | None, axis: int, options: Options) -> Array:
-    rows = _rows_of(logits, axis)
-    shape = index_shape(logits, rows.axis)
-    if index.shape != shape:
-        raise ValueError(f"class indices must have shape {shape}, not {index.shape}")
-    # Wide enough to count the classes.
-    index = jnp.expand_dims(index if index.dtype.itemsize >= 4 else index.astype(jnp.int32), rows.axis)
-    limits = jnp.iinfo(index.dtype)  # type: ignore[no-untyped-call]
-    if options.ignore_index is not None and limits.min <= options.ignore_index <= limits.max:
-        counted = index != index.dtype.type(options.ignore_index)
-    else:
-        counted, options = jnp.ones(index.shape, bool), options._replace(ignore_index=None)
-    result: Array = losses.of_indices(rows, logits, index, counted, _along_classes(weight, logits, rows), options)
-    return result.astype(logits.dtype)
+def _checked(temperature: Any, **given: Any) -> tuple[Options, Array | None]:
+    """A temperature that is an array is an operand, and leaves the option off."""
+    if isinstance(temperature, Real) or not isinstance(temperature, jax.Array | np.ndarray):
+        return checked(temperature=temperature, **given), None
+    if jnp.iscomplexobj(temperature):
+        raise TypeError(f"temperature must be real, not {temperature.dtype}")
+    values = values_of(temperature)
+    if values is None:
+        return checked(**given), checked_temperatures(jnp, temperature, has_values=False)
+    return checked(**given), jnp.asarray(checked_temperatures(np, values, has_values=True))
 
 
-@partial(jax.jit, static_argnums=(3, 4))
-def _of_labels(logits: Array, labels: Array, weight: Array | None, axis: int, options: Options) -> Array:
-    rows, logits, labels = _paired(logits, labels, axis)
-    result: Array = losses.of_labels(rows, logits, labels, _along_classes(weight, logits, rows), options)
-    return result.astype(logits.dtype)
+def _floating(name: str, given: ArrayLike) -> Array:
+    x = jnp.asarray(given)
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        raise TypeError(f"{name} must be floating point, not {x.dtype}")
+    return x
 
 
-@partial(jax.jit, static_argnums=(0, 3, 4))
-def _of_teacher(name: str, logits: Array, teacher: Array, axis: int, options: Options) -> Array:
-    rows, logits, teacher = _paired(logits, teacher, axis)
-    result: Array = losses.of_teacher(rows, name, logits, teacher, options)
-    return result.astype(logits.dtype)
+def _boolean(where: ArrayLike | None) -> Array | None:
+    if where is None:
+        return None
+    where = jnp.asarray(where)
+    # Fractions would be taken for weights, and silently count as 1.
+    if jnp.issubdtype(where.dtype, jnp.inexact):
+        raise TypeError(f"where must hold booleans or integers, not {where.dtype}")
+    return where.astype(bool)
 
 
-def _rows_of(logits: Array, axis: int) -> JaxRows:
-    if not jnp.issubdtype(logits.dtype, jnp.floating):
-        raise TypeError(f"logits must be floating point, not {logits.dtype}")
+def _class_axis(logits: Array, axis: Any) -> int:
+    """Counted from the end."""
     if not -logits.ndim <= axis < logits.ndim or logits.shape[axis] == 0:
         raise ValueError(f"logits of shape {logits.shape} have no classes along axis {axis}")
-    return JaxRows(axis % logits.ndim - logits.ndim)
-
-
-def _paired(logits: Array, target: Array, axis: int) -> tuple[JaxRows, Array, Array]:
-    """Their rows, the logits in the result's format, and the target in their shape and the arithmetic's format."""
-    rows = _rows_of(logits, axis)
-    if target.ndim < -rows.axis or target.shape[rows.axis] != logits.shape[axis]:
-        raise ValueError(f"both arguments must have the same classes, not shapes {logits.shape} and {target.shape}")
-    if jnp.iscomplexobj(target):
-        raise TypeError(f"both arguments must be real, not {target.dtype}")
-    logits = logits.astype(jnp.result_type(logits, target))
-    # Promotion alone would round integers to the logits' 16 bits.
-    return rows, logits, jnp.broadcast_to(target.astype(rows.widen(logits).dtype), logits.shape)
-
-
-def _along_classes(weight: Array | None, logits: Array, rows: JaxRows) -> Array | None:
-    if weight is None:
-        return None
-    if jnp.iscomplexobj(weight):
-        raise TypeError(f"weight must be real, not {weight.dtype}")
-    if weight.shape != (logits.shape[rows.axis],):
-        raise ValueError(f"weight must have shape ({logits.shape[rows.axis]},), not {weight.shape}")
-    return weight.astype(rows.widen(logits).dtype).reshape(-1, *[1] * (-1 - rows.axis))
+    return int(axis) % logits.ndim - logits.ndim

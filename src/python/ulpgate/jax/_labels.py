@@ -11,6 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
+from .._dropins.shapes import shape_of_rows
+
 
 def read_labels(given: ArrayLike, logits: Array, axis: int, ignore_index: int | None) -> tuple[Array, bool]:
     """The labels, and whether they are indices. `axis` is counted from the end.
@@ -28,7 +30,7 @@ def read_labels(given: ArrayLike, logits: Array, axis: int, ignore_index: int | 
         _require_room(ignore_index, labels)
         return labels, True
 
-    shape, values = index_shape(logits, axis), _values(given)
+    shape, values = shape_of_rows(logits.shape, axis), values_of(given)
     if labels.shape == shape:
         # Of two classes, half of all pairs of indices are a one-hot.
         if values is not None and logits.shape[axis] > 2 and _is_one_hot(values, axis):
@@ -44,8 +46,13 @@ def read_labels(given: ArrayLike, logits: Array, axis: int, ignore_index: int | 
     return jnp.where(_is_one_hot(labels, axis), labels.astype(logits.dtype), math.nan), False
 
 
-def index_shape(logits: Array, axis: int) -> tuple[int, ...]:
-    return logits.shape[:axis] + logits.shape[axis:][1:]
+def read_indices(given: ArrayLike, ignore_index: int | None) -> Array:
+    index = jnp.asarray(given)
+    if not jnp.issubdtype(index.dtype, jnp.integer):
+        raise TypeError(f"class indices must be integers, not {index.dtype}")
+    _require_no_wrapping(given, index)
+    _require_room(ignore_index, index)
+    return index
 
 
 def _broadcasts(labels: Array, logits: Array, axis: int) -> bool:
@@ -59,7 +66,7 @@ def _is_one_hot(labels: Any, axis: int) -> Any:
     return ((labels == 0) | (labels == 1)).all() & (labels.sum(axis) == 1).all()
 
 
-def _values(given: ArrayLike) -> NDArray[Any] | None:
+def values_of(given: ArrayLike) -> NDArray[Any] | None:
     """None if they are traced, or lie on other hosts."""
     for leaf in jax.tree.leaves(given):
         if isinstance(leaf, jax.core.Tracer) or (isinstance(leaf, Array) and not leaf.is_fully_addressable):

@@ -36,13 +36,12 @@ class Loss(ABC):
 
 
 class IndexCrossEntropy(Loss):
-    """-log q[target]. As in optax, a negative index counts from the end, and one out of range gives NaN."""
+    """-log q[target]. An index that is not a class gives NaN."""
 
     def __init__(self, z: Array, target: Array, axis: int) -> None:
         super().__init__(z, target, axis)
-        index = jnp.where(target < 0, target + z.shape[axis], target)
-        self.valid = (index >= 0) & (index < z.shape[axis])
-        self.hot = lax.broadcasted_iota(index.dtype, z.shape, axis % z.ndim) == index
+        self.valid = (target >= 0) & (target < z.shape[axis])
+        self.hot = lax.broadcasted_iota(target.dtype, z.shape, axis % z.ndim) == target
         self.picked = jnp.take_along_axis(self.s.logits, target, axis, mode="fill", fill_value=-math.inf) - self.s.max
         self.own, self.exp = jnp.exp(self.picked), jnp.where(self.hot, 0, self.s.exp)
         self.others = self.s.sum(self.exp)

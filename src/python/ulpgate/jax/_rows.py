@@ -18,6 +18,9 @@ from ._softmax import normalize
 class JaxRows(Rows):
     xp = jnp
 
+    def column(self, x: Array) -> Array:
+        return jnp.expand_dims(x, self.axis)
+
     def widen(self, x: Array) -> Array:
         return x.astype(jnp.float64 if x.dtype == jnp.float64 else jnp.float32)
 
@@ -38,7 +41,7 @@ class JaxRows(Rows):
 
     def index_loss(self, x: Array, index: Array, ignore_index: int | None) -> Array:
         if ignore_index is not None:
-            x = jnp.where(index == index.dtype.type(ignore_index), 0, x)
+            x = jnp.where(index == ignore_index, 0, x)
         return evaluate(
             lambda x, index, _: IndexCrossEntropy(x, index, self.axis), self.axis, self.widen(x), index, None
         )

@@ -9,10 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _native
-from ._function import RowFunction, in_graph, jvp_scope, recorded_as
+from ._function import RowFunction, jvp_scope, recorded_as
 from ._losses import Distillation, IndexCrossEntropy, KLDivergence, Loss, SoftCrossEntropy
-from ._softmax import total
+from ._softmax import arithmetic_of, total
 
 _PAIRED: dict[str, type[Loss]] = {"soft": SoftCrossEntropy, "distillation": Distillation, "kl": KLDivergence}
 _SETTINGS = "str name, int dim, int? ignore_index"
@@ -24,7 +23,7 @@ def _loss(name: str, dim: int, ignore_index: Any) -> Loss:
 
 def _widen(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     """Both in the format of the arithmetic. Inputs are saved as they came, which halves the memory for 16 bits."""
-    dtype = torch.float64 if torch.float64 in (logits.dtype, target.dtype) else torch.float32
+    dtype = arithmetic_of(logits, target)
     return logits.to(dtype), target.to(dtype) if target.is_floating_point() else target
 
 
@@ -98,17 +97,9 @@ class _Gradient(_LossFunction):
             return tangent
 
 
-@in_graph
 def evaluate(
     name: str, logits: Tensor, target: Tensor, gap: Tensor | None, dim: int, ignore_index: int | None
 ) -> Tensor:
-    """The loss of each row in fp32 or fp64. It goes by name because Dynamo passes only tensors and plain values."""
-
-    def formulas(logits: Tensor, target: Tensor) -> Tensor:
-        value, saved = _loss(name, dim, ignore_index).value(*_widen(logits.detach(), target.detach()), gap)
-        return _Value.call(logits, target, value, *saved, name, dim, ignore_index)
-
-    if gap is None and _native.takes(logits, target):
-        result: Tensor = _native.Loss.apply(logits, target, (name, dim, ignore_index or 0), formulas)
-        return result
-    return formulas(logits, target)
+    """The loss of each row in fp32 or fp64."""
+    value, saved = _loss(name, dim, ignore_index).value(*_widen(logits.detach(), target.detach()), gap)
+    return _Value.call(logits, target, value, *saved, name, dim, ignore_index)

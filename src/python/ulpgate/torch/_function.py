@@ -68,6 +68,6 @@ def jvp_scope(ctx: Any) -> Iterator[list[Tensor]]:
 
 
 def in_graph(function: _F) -> _F:
-    """Hides `function` from Dynamo, which refuses a jvp. The next stage traces it in full, so it is still fused."""
+    """Hides `function` from Dynamo, which refuses a jvp. The next stage traces it in full."""
     torch.compiler.allow_in_graph(function)  # type: ignore[no-untyped-call]
     return function

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from .._dropins.divergences import NEAR
 from .._dropins.elementary import small_expm1
-from ._softmax import center, center_transposed, log_softmax, softmax, sum_minus_one, total
+from ._sharding import is_sharded, split_like
+from ._softmax import center, center_transposed, log_softmax, peak, softmax, sum_minus_one, total
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class IndexCrossEntropy(Loss):
     ignore_index: int
 
     def value(self, z: Tensor, target: Tensor, gap: Tensor | None) -> tuple[Tensor, list[Tensor]]:
-        high = z.amax(self.dim, keepdim=True)
-        picked = z.gather(self.dim, torch.where(target == self.ignore_index, 0, target)) - high
+        high = peak(z, self.dim)
+        picked = self._pick(z, torch.where(target == self.ignore_index, 0, target)) - high
         own, others = picked.exp(), total(torch.where(self._hot(z, target), 0, (z - high).exp()), self.dim)
         # A top target makes own - 1 exactly 0. Any other has a loss above log 2.
         loss = (others + (own - 1)).log1p() - picked
@@ -63,18 +64,26 @@ class IndexCrossEntropy(Loss):
         ignored = target == self.ignore_index
         return super().hessian_product(torch.where(ignored, 0, z), target, torch.where(ignored, 0, v))
 
+    def _pick(self, z: Tensor, target: Tensor) -> Tensor:
+        if not is_sharded(z):
+            return z.gather(self.dim, target)
+        # An error on one rank would leave the others waiting, so a stray target gives NaN.
+        is_class = (target >= 0) & (target < z.shape[self.dim])
+        return torch.where(is_class, total(torch.where(self._hot(z, target), z, 0), self.dim), math.nan)
+
     def _hot(self, z: Tensor, target: Tensor) -> Tensor:
         shape = [1] * z.ndim
         shape[self.dim] = -1
         # 32-bit indices fill the same vector lanes as fp32.
-        return torch.arange(z.shape[self.dim], dtype=torch.int32, device=z.device).view(shape) == target.int()
+        classes = torch.arange(z.shape[self.dim], dtype=torch.int32, device=z.device).view(shape)
+        return split_like(z, classes, self.dim) == target.int()
 
 
 class SoftCrossEntropy(Loss):
     """-sum(p log q) for labels p, with gradient q sum(p) - p."""
 
     def value(self, z: Tensor, target: Tensor, gap: Tensor | None) -> tuple[Tensor, list[Tensor]]:
-        high = z.amax(self.dim, keepdim=True)
+        high = peak(z, self.dim)
         exp = (z - high).exp()
         rest, on_top = sum_minus_one(exp, self.dim), target * exp.floor()
         top, others = total(on_top, self.dim), total(target - on_top, self.dim)
@@ -108,12 +117,12 @@ class Distillation(Loss):
 
     def value(self, z: Tensor, target: Tensor, gap: Tensor | None) -> tuple[Tensor, list[Tensor]]:
         dim = self.dim
-        high, teacher_high = z.amax(dim, keepdim=True), target.amax(dim, keepdim=True)
+        high, teacher_high = peak(z, dim), peak(target, dim)
         exp, teacher_exp = (z - high).exp(), (target - teacher_high).exp()
         rest, teacher_rest = sum_minus_one(exp, dim), sum_minus_one(teacher_exp, dim)
         p = teacher_exp * (1 + teacher_rest).reciprocal()
         near, difference = self._near(z, target, gap), _difference(z, target, gap)
-        shift = torch.where(z == high, difference, -NEAR).amax(dim, keepdim=True)
+        shift = peak(torch.where(z == high, difference, -NEAR), dim)
         delta = difference - shift
         moved = total(p * small_expm1(delta), dim)
         # q - p at a top class above 1/2 is (1 - p) - (1 - q), both summed from small terms.
@@ -154,7 +163,7 @@ class Distillation(Loss):
     def _near(self, z: Tensor, target: Tensor, gap: Tensor | None = None) -> Tensor:
         """Rows in which every class is close, or masked on both sides. A NaN is neither."""
         gap = torch.where(z == target, 0, z - target) if gap is None else gap
-        return gap.abs().amax(self.dim, keepdim=True) < NEAR
+        return peak(gap.abs(), self.dim) < NEAR
 
     def _cost(self, log_q: Tensor, log_p: Tensor) -> Tensor:
         """The loss is the mean of this under p."""

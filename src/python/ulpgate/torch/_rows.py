@@ -8,10 +8,12 @@ from torch import Tensor
 
 from .._dropins.divergences import DIVERGENCES, Divergence
 from .._dropins.elementary import capped, capped_slope
+from .._dropins.losses import Operands, evaluate
 from .._dropins.options import Options
 from .._dropins.rows import Rows
 from . import _autograd, _softmax
-from ._function import RowFunction, in_graph, jvp_scope, recorded_as
+from ._function import RowFunction, jvp_scope, recorded_as
+from ._sharding import on_one_mesh, settled
 from ._tracing import drops_derivatives
 
 
@@ -23,30 +25,35 @@ class TorchRows(Rows):
         super().__init__(axis)
         self.wide = wide
 
+    def column(self, x: Tensor) -> Tensor:
+        return x.unsqueeze(self.axis)
+
     def widen(self, x: Tensor) -> Tensor:
         return x.double() if self.wide else x.float()
 
     def constant(self, x: Tensor) -> Tensor:
-        return _constant(x)
+        return _Constant.call(x.detach()) if drops_derivatives() else x.detach()
 
     def sum(self, x: Tensor) -> Tensor:
-        return x.sum(self.axis, keepdim=True)
+        return _softmax.total(x, self.axis)
 
     def max(self, x: Tensor) -> Tensor:
-        return _constant(x.detach().amax(self.axis, keepdim=True))
+        return self.constant(_softmax.peak(x.detach(), self.axis))
 
     def normalize(self, x: Tensor, log: bool) -> Tensor:
-        return _softmax.log_softmax(x, self.axis) if log else _softmax.softmax(x, self.axis)
+        return (_softmax.log_softmax if log else _softmax.softmax)(x, self.axis)
 
     def cap(self, z: Tensor, cap: float) -> Tensor:
-        return _cap(z, cap)
+        return _Cap.call(z, cap)
 
     def index_loss(self, x: Tensor, index: Tensor, ignore_index: int | None) -> Tensor:
         return _autograd.evaluate("index", x, index, None, self.axis, ignore_index)
 
     def paired_loss(self, name: str, x: Tensor, target: Tensor, gap: Tensor | None, options: Options) -> Tensor:
         if name in DIVERGENCES:
-            return _divergence(name, self.axis, self.wide, options.beta, x, target, gap)
+            return _Divergence.call(
+                x, target, *([] if gap is None else [gap]), name, self.axis, self.wide, options.beta
+            )
         return _autograd.evaluate(name, x, target, gap, self.axis, None)
 
 
@@ -134,16 +141,11 @@ def _build(tensors: Sequence[Tensor], name: str, dim: int, wide: bool, beta: flo
     return DIVERGENCES[name](rows, rows.widen(x), rows.widen(teacher), gap[0] if gap else None, beta)
 
 
-@in_graph
-def _constant(x: Tensor) -> Tensor:
-    return _Constant.call(x.detach()) if drops_derivatives() else x.detach()
-
-
-@in_graph
-def _cap(z: Tensor, cap: float) -> Tensor:
-    return _Cap.call(z, cap)
-
-
-@in_graph
-def _divergence(name: str, dim: int, wide: bool, beta: float, x: Tensor, teacher: Tensor, gap: Tensor | None) -> Tensor:
-    return _Divergence.call(x, teacher, *([] if gap is None else [gap]), name, dim, wide, beta)
+def by_formulas(operands: Operands, op: str, dim: int, dtype: torch.dtype, options: Options) -> Tensor:
+    """An op on rows in PyTorch's own operations, which serve every device, tensor subclass and derivative."""
+    operands = Operands(*on_one_mesh(operands))
+    if op == "index":
+        operands = operands._replace(second=operands.second.long())
+    wide = _softmax.arithmetic_of(*operands[:2]) == torch.float64
+    result: Tensor = evaluate(TorchRows(dim, wide), op, operands, options)
+    return settled(result).to(dtype)

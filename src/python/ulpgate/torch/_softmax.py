@@ -11,10 +11,15 @@ import torch
 from torch import Tensor
 
 from .._dropins.elementary import small_expm1
-from ._function import RowFunction, in_graph, jvp_scope, recorded_as
+from ._function import RowFunction, jvp_scope, recorded_as
+from ._sharding import settled
 
 # At most one class has log q above this: the only one for which 1 - q can cancel.
 _DOMINANT = -0.5
+
+
+def arithmetic_of(*tensors: Tensor | None) -> torch.dtype:
+    return torch.float64 if any(x is not None and x.dtype == torch.float64 for x in tensors) else torch.float32
 
 
 def widen(x: Tensor) -> Tensor:
@@ -23,7 +28,11 @@ def widen(x: Tensor) -> Tensor:
 
 
 def total(x: Tensor, dim: int) -> Tensor:
-    return x.sum(dim, keepdim=True)
+    return settled(x.sum(dim, keepdim=True))
+
+
+def peak(x: Tensor, dim: int) -> Tensor:
+    return settled(x.amax(dim, keepdim=True))
 
 
 def sum_minus_one(exp: Tensor, dim: int) -> Tensor:
@@ -51,7 +60,7 @@ def center_transposed(log_q: Tensor, v: Tensor, dim: int) -> Tensor:
 class _Softmax(RowFunction):
     @staticmethod
     def forward(logits: Tensor, dim: int, log: bool) -> Tensor:
-        shifted = logits - logits.amax(dim, keepdim=True)
+        shifted = logits - peak(logits, dim)
         exp = shifted.exp()
         return shifted - sum_minus_one(exp, dim).log1p() if log else exp / total(exp, dim)
 
@@ -74,13 +83,11 @@ class _Softmax(RowFunction):
             return center(output.exp(), tangent, ctx.dim) if ctx.log else output * center(output, tangent, ctx.dim)
 
 
-@in_graph
 def softmax(logits: Tensor, dim: int) -> Tensor:
     """q in fp32 or fp64. `dim` is negative."""
     return _Softmax.call(widen(logits), dim, False)
 
 
-@in_graph
 def log_softmax(logits: Tensor, dim: int) -> Tensor:
     """log q in fp32 or fp64. `dim` is negative."""
     return _Softmax.call(widen(logits), dim, True)

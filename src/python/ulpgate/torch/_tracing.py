@@ -5,7 +5,7 @@ given one operator to record instead, which calls the Function again when the gr
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -33,23 +33,26 @@ def records_transforms() -> bool:
     return torch._ops._get_dispatch_mode_pre_dispatch(proxy) is not None  # type: ignore[no-untyped-call]
 
 
-def define(name: str, settings: str, value: Call, with_derivatives: Call) -> Call:
-    """Defines ulpgate::name, and returns what calls it. All three take tensors and then settings.
-
-    Saved programs hold the name and the schema of the settings, so neither may change.
-    """
-    parameters = ", ".join(filter(None, ["Tensor[] tensors", settings]))
-    _LIBRARY.define(f"{name}({parameters}) -> Tensor")
+def register(name: str, schema: str, value: Any, fake: Any, with_derivatives: Any) -> Any:
+    """Defines and returns ulpgate::name. Saved programs hold its name and schema, so neither may change."""
+    _LIBRARY.define(name + schema)
     operator = getattr(torch.ops.ulpgate, name).default
+    _LIBRARY.impl(name, value, "CompositeExplicitAutograd")
+    torch.library.register_fake(operator, fake, lib=_LIBRARY)
+    # torch.func's transforms must meet a Function before they have unwrapped its tensors.
+    for key in ("Autograd", "FuncTorchDynamicLayerFrontMode"):
+        _LIBRARY.impl(name, with_derivatives, key)
+    return operator
+
+
+def define(name: str, settings: str, value: Call, with_derivatives: Call) -> Call:
+    """Registers an operator, and returns what calls it. All three take any number of tensors and then settings."""
+    parameters = ", ".join(filter(None, ["Tensor[] tensors", settings]))
 
     def kernel(function: Call) -> Call:
         return lambda tensors, *settings: function(*tensors, *settings)
 
-    _LIBRARY.impl(name, kernel(value), "CompositeExplicitAutograd")
-    torch.library.register_fake(operator, kernel(value), lib=_LIBRARY)
-    # torch.func's transforms must meet the Function before they have unwrapped its tensors.
-    for key in ("Autograd", "FuncTorchDynamicLayerFrontMode"):
-        _LIBRARY.impl(name, kernel(with_derivatives), key)
+    operator = register(name, f"({parameters}) -> Tensor", kernel(value), kernel(value), kernel(with_derivatives))
 
     def call(*args: Any) -> Tensor:
         count = sum(isinstance(x, Tensor) for x in args)
@@ -57,3 +60,16 @@ def define(name: str, settings: str, value: Call, with_derivatives: Call) -> Cal
         return result
 
     return call
+
+
+def recorded(function: Call, arguments: dict[str, Any]) -> Tensor:
+    """Puts one call into the graph of torch.fx.symbolic_trace, whose proxies have no shape to check."""
+    proxy = next(x for x in arguments.values() if isinstance(x, torch.fx.Proxy))
+    return cast(Tensor, proxy.tracer.create_proxy("call_function", function, (), dict(arguments)))
+
+
+def is_symbolic(*arguments: Any) -> bool:
+    for x in arguments:  # noqa: SIM110 (a generator costs a small batch 2%)
+        if isinstance(x, torch.fx.Proxy):
+            return True
+    return False

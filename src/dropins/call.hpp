@@ -1,0 +1,71 @@
+// A call of the drop-ins' kernels. The package's _dropins/kernels.py packs it, and ships with them, so it has no
+// version.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "ulpgate/plugin.h"
+
+namespace ulpgate::dropins {
+
+inline constexpr std::size_t kMostAxes = 8;
+
+enum class Op : std::uint8_t { softmax, log_softmax, entropy, index, soft, distillation, kl, reverse_kl, jsd };
+enum class Reduction : std::uint8_t { none, sum, mean, batchmean };
+
+/// docs/options.md has the formulas.
+struct Settings {
+  Op op;
+  Reduction reduction;
+  bool temperature_squared;
+  std::int64_t axis;  ///< of the classes, counted from the end: -1 is the last
+  std::int64_t ignore_index;
+  double label_smoothing;
+  double temperature;
+  double softcap;  ///< 0 for none
+  double z_loss;
+  double beta;
+};
+
+/// It has the logits' axes, or all but that of the classes, or that one alone. One number has strides of 0.
+struct Array {
+  void* data;           ///< null if the call has no such array
+  std::int64_t format;  ///< one of plugin.h
+  std::array<std::int64_t, kMostAxes> strides;
+};
+
+/// At least one row and one class. The arithmetic is fp64 if the logits or the second array are, and else fp32.
+struct Call {
+  Settings settings;
+  std::size_t axes;
+  std::array<std::size_t, kMostAxes> shape;
+  Array logits;
+  Array second;       ///< int64 or int32 targets, labels, or a teacher's logits
+  Array weight;       ///< for each class
+  Array mask;         ///< for each row, a byte that is 0 if the row is ignored
+  Array temperature;  ///< for each row, in place of that of the settings
+  Array upstream;     ///< in the value's shape
+  Array value;
+  Array gradient;  ///< may be the logits themselves
+};
+
+enum class Status : std::uint8_t {
+  done,
+  stray_target,  ///< one is neither a class nor ignored, and its row is NaN
+  out_of_memory
+};
+
+/// A framework's threads. `share(count, work)` runs work(0), and perhaps work(k) for other k below `count` beside it.
+/// It returns when none is running.
+struct Threads {
+  std::size_t count;
+  std::function<void(std::size_t, const std::function<void(std::size_t)>&)> share;
+};
+
+/// The results do not depend on the threads.
+Status run(const Call& call, const Threads& threads);
+
+}  // namespace ulpgate::dropins

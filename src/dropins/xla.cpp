@@ -1,0 +1,145 @@
+// JAX's way in: a handler for jax.ffi, which works on XLA's own threads.
+#include <algorithm>
+#include <cfenv>
+#include <condition_variable>
+#include <cstring>
+#include <memory>
+#include <mutex>
+
+#include "src/dropins/call.hpp"
+#include "src/dropins/xla_abi.hpp"
+
+namespace ulpgate::dropins {
+namespace {
+
+using Work = std::function<void(std::size_t)>;
+
+/// XLA's threads flush subnormal numbers. While this lives they do not, so results are those that PyTorch gets.
+class GradualUnderflow {
+ public:
+  GradualUnderflow() {
+    std::fegetenv(&before_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  GradualUnderflow(const GradualUnderflow&) = delete;
+  GradualUnderflow& operator=(const GradualUnderflow&) = delete;
+  ~GradualUnderflow() { std::fesetenv(&before_); }
+
+ private:
+  std::fenv_t before_{};
+};
+
+/// The caller is itself one of the pool's threads, so it may wait only for helpers that have started. One that starts
+/// after it has left finds nothing to do.
+class Team {
+ public:
+  explicit Team(const Work& work) : work_(&work) {}
+
+  void help() {
+    std::unique_lock lock(mutex_);
+    const Work* work = work_;
+    if (work == nullptr) return;
+    const std::size_t member = ++joined_;
+    lock.unlock();
+    const GradualUnderflow scope;
+    (*work)(member);
+    lock.lock();
+    ++finished_;
+    changed_.notify_one();
+  }
+
+  void disband() {
+    std::unique_lock lock(mutex_);
+    work_ = nullptr;
+    changed_.wait(lock, [&] { return finished_ == joined_; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  const Work* work_;
+  std::size_t joined_ = 0;
+  std::size_t finished_ = 0;
+};
+
+/// Its errors say that there is no pool, and the caller then works alone.
+bool succeeded(const xla::Frame& frame, xla::Error* error) {
+  xla::OldError old{{sizeof old, nullptr}, error};
+  if (error != nullptr) frame.api->destroy_error(&old);
+  return error == nullptr;
+}
+
+void share(const xla::Frame& frame, std::size_t count, const Work& work) {
+  using Ticket = std::shared_ptr<Team>;
+  const Ticket team = std::make_shared<Team>(work);
+  const auto help = [](void* ticket) { (*std::unique_ptr<Ticket>(static_cast<Ticket*>(ticket)))->help(); };
+  for (std::size_t member = 1; member < count; ++member) {
+    auto* ticket = new (std::nothrow) Ticket(team);
+    xla::Task task{{sizeof task, nullptr}, frame.context, help, ticket};
+    if (ticket != nullptr && !succeeded(frame, frame.api->schedule(&task))) delete ticket;
+  }
+  work(0);
+  team->disband();
+}
+
+Threads threads_of(const xla::Frame& frame) {
+  std::int64_t count = 1;
+  xla::ThreadCount question{{sizeof question, nullptr}, frame.context, &count};
+  if (!succeeded(frame, frame.api->count_threads(&question))) count = 1;
+  return {static_cast<std::size_t>(std::max<std::int64_t>(count, 1)),
+          [&frame](std::size_t members, const Work& work) { share(frame, members, work); }};
+}
+
+std::int64_t format_of(const xla::Buffer& buffer) {
+  constexpr std::array<std::pair<int, int>, 7> kFormats{{{xla::kF64, ULPGATE_FP64},
+                                                         {xla::kF32, ULPGATE_FP32},
+                                                         {xla::kBF16, ULPGATE_BF16},
+                                                         {xla::kF16, ULPGATE_FP16},
+                                                         {xla::kS64, ULPGATE_INT64},
+                                                         {xla::kS32, ULPGATE_INT32},
+                                                         {xla::kPred, ULPGATE_UINT8}}};
+  return std::ranges::find(kFormats, buffer.format, &std::pair<int, int>::first)->second;
+}
+
+/// XLA's buffers are packed and row-major. An empty one stands for no array.
+Array array_of(const xla::Buffer& buffer) {
+  Array array{};
+  std::int64_t size = 1;
+  for (std::int64_t k = buffer.axes; k-- > 0; size *= buffer.shape[k]) array.strides[k] = size;
+  return size == 0 ? Array{} : Array{buffer.data, format_of(buffer), array.strides};
+}
+
+/// The arguments are the bytes of the Settings, and the six inputs in Call's order. The result is the gradient if
+/// there is an upstream one, and else the value.
+Call call_of(const xla::Frame& frame) {
+  const xla::Buffer* const* arguments = frame.arguments.items;
+  Call call{};
+  std::memcpy(&call.settings, (*arguments++)->data, sizeof call.settings);
+  call.axes = static_cast<std::size_t>((*arguments)->axes);
+  std::copy_n((*arguments)->shape, call.axes, call.shape.begin());
+  for (Array* input : {&call.logits, &call.second, &call.weight, &call.mask, &call.temperature, &call.upstream})
+    *input = array_of(**arguments++);
+  (call.upstream.data != nullptr ? call.gradient : call.value) = array_of(*frame.results.items[0]);
+  return call;
+}
+
+}  // namespace
+
+/// A stray target gives NaN and no error, as in Optax.
+extern "C" __attribute__((visibility("default"))) xla::Error* ulpgate_xla_handler(const xla::Frame* frame) {
+  if (xla::Extension* extension = frame->header.extension;
+      extension != nullptr && extension->type == xla::kMetadataExtension) {
+    // An older XLA takes no newer version than its own, and has all that is used here.
+    xla::Metadata& metadata = *reinterpret_cast<xla::MetadataExtension*>(extension)->metadata;
+    const int minor = std::min(frame->api->version.minor, xla::kMinorVersion);
+    metadata.version = {{sizeof metadata.version, nullptr}, xla::kMajorVersion, minor};
+    metadata.traits = 0;
+    return nullptr;
+  }
+  const GradualUnderflow scope;
+  if (run(call_of(*frame), threads_of(*frame)) != Status::out_of_memory) return nullptr;
+  xla::NewError error{{sizeof error, nullptr}, "ulpgate: no memory for a row's buffers", xla::kResourceExhausted};
+  return frame->api->create_error(&error);
+}
+
+}  // namespace ulpgate::dropins

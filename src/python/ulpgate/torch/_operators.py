@@ -1,0 +1,152 @@
+"""The ops on rows as the operators ulpgate::rows and ulpgate::rows_gradient, and their place in autograd.
+
+Each function takes the five `Operands`, and then the settings: the op, its axis from the end, the value's format
+and the fields of `Options`. They are flat because Dynamo and the dispatcher pass only tensors and plain values.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._dropins.kernels import packed_settings
+from .._dropins.losses import SOFTMAXES, Operands
+from .._dropins.options import Options
+from .._dropins.shapes import shape_of_rows
+from . import _native
+from ._function import in_graph
+from ._routing import Route, below_autograd, pulled_back, records_gradients, route_of
+from ._rows import by_formulas
+from ._tracing import register
+
+OPTIONS_SCHEMA = (
+    "int? ignore_index, float label_smoothing, float temperature, bool temperature_squared, float? softcap, "
+    "float z_loss, float beta, str reduction"
+)
+_SCHEMA = (
+    "Tensor logits, Tensor? second, Tensor? weight, Tensor? mask, Tensor? temperatures, "
+    f"str op, int dim, ScalarType dtype, {OPTIONS_SCHEMA}"
+)
+# A divergence's gradient for the teacher is that of another for the student, with the two exchanged.
+_MIRRORS = {"kl": "reverse_kl", "reverse_kl": "kl", "jsd": "jsd"}
+
+
+@in_graph
+def evaluate(*args: Any) -> Tensor:
+    tensors, settings = args[:5], args[5:]
+    route = route_of(tensors, settings)
+    result: Tensor = (
+        _formulas(tensors, settings) if route is Route.FORMULAS else _Kernel.apply(*tensors, settings, route)
+    )
+    return result
+
+
+class _Kernel(torch.autograd.Function):
+    """Saves only its inputs."""
+
+    @staticmethod
+    def forward(ctx: Any, *args: Any) -> Any:
+        *tensors, settings, route = args
+        ctx.save_for_backward(*tensors)
+        ctx.settings = settings
+        return _value(tensors, settings) if route is Route.DIRECT else below_autograd(_ROWS, *tensors, *settings)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return *_gradients(upstream, ctx.saved_tensors, ctx.settings, ctx.needs_input_grad[:5]), None, None
+
+
+def _formulas(tensors: Sequence[Any], settings: Sequence[Any]) -> Tensor:
+    op, dim, dtype, *options = settings
+    return by_formulas(Operands(*tensors), op, dim, dtype, Options(*options))
+
+
+def _gradients(upstream: Tensor, tensors: Sequence[Any], settings: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
+    op = settings[0]
+    route = route_of((upstream, *tensors), settings)
+    if route is Route.FORMULAS or torch.is_grad_enabled() or True in needs[2 if op in _MIRRORS else 1 :]:
+        return pulled_back(lambda *aliases: _formulas(aliases, settings), tensors, needs, upstream)
+    gradients: list[Any] = [None] * 5
+    if needs[0]:
+        gradients[0] = _gradient(route, upstream, tensors, settings)
+    if needs[1]:
+        options = Options(*settings[3:])
+        mirrored = _MIRRORS[op], *settings[1:3], *options._replace(beta=1 - options.beta)
+        gradients[1] = _gradient(route, upstream, (tensors[1], tensors[0], *tensors[2:]), mirrored)
+    return gradients
+
+
+def _shape_of_value(logits: Tensor, settings: Sequence[Any]) -> Sequence[int]:
+    if settings[-1] != "none":
+        return ()
+    return logits.shape if settings[0] in SOFTMAXES else shape_of_rows(logits.shape, settings[1])
+
+
+def _new_value(logits: Tensor, settings: Sequence[Any]) -> Tensor:
+    return logits.new_empty(_shape_of_value(logits, settings), dtype=settings[2])
+
+
+def _value(tensors: Sequence[Any], settings: Sequence[Any]) -> Tensor:
+    value = _new_value(tensors[0], settings)
+    _native.run(packed_settings(*settings[:2], settings[3:]), (*tensors, None, value, None))
+    return value
+
+
+def _gradient(route: Route, upstream: Tensor, tensors: Sequence[Any], settings: Sequence[Any]) -> Any:
+    if route is Route.OPERATOR:
+        return below_autograd(_ROWS_GRADIENT, upstream, *tensors, *settings)
+    gradient = torch.empty_like(tensors[0])
+    _native.run(packed_settings(*settings[:2], settings[3:]), (*tensors, upstream, None, gradient))
+    return gradient
+
+
+def _require_shapes(upstream: Tensor | None, tensors: Sequence[Any], settings: Sequence[Any]) -> None:
+    """A recorded graph has lost the functions' own checks, and the kernels would read past an array's end."""
+    logits, (op, dim) = tensors[0], settings[:2]
+    if not (logits.is_floating_point() and -logits.ndim <= dim < 0):
+        raise ValueError(f"{logits.dtype} logits of shape {tuple(logits.shape)} have no classes along dimension {dim}")
+    rows = shape_of_rows(logits.shape, dim)
+    expected = {
+        "second": (rows, (torch.int64, torch.int32)) if op == "index" else (logits.shape, _native.FLOATING),
+        "weight": ((logits.shape[dim],), _native.FLOATING),
+        "mask": (rows, (torch.bool,)),
+        "temperatures": (rows, _native.FLOATING),
+        "upstream": (_shape_of_value(logits, settings), _native.FLOATING),
+    }
+    for (name, (shape, formats)), x in zip(expected.items(), (*tensors[1:], upstream), strict=True):
+        if x is not None and (x.shape != shape or (x.dtype in _native.FORMATS and x.dtype not in formats)):
+            raise ValueError(f"{name} must be like {formats[0]} {tuple(shape)}, not {x.dtype} {tuple(x.shape)}")
+
+
+def _run_value(*args: Any) -> Tensor:
+    """A recorded graph may be run on another device, or where there are no kernels."""
+    tensors, settings = args[:5], args[5:]
+    _require_shapes(None, tensors, settings)
+    if route_of(tensors, settings) is Route.FORMULAS:
+        return _formulas(tensors, settings).contiguous()
+    return _value(tensors, settings)
+
+
+def _run_gradient(upstream: Tensor, *args: Any) -> Any:
+    tensors, settings = args[:5], args[5:]
+    _require_shapes(upstream, tensors, settings)
+    if route_of((upstream, *tensors), settings) is Route.FORMULAS:
+        raise NotImplementedError("ulpgate::rows_gradient needs the C++ kernels, and tensors on the CPU")
+    return _gradient(Route.DIRECT, upstream, tensors, settings)
+
+
+def _differentiable_gradient(upstream: Tensor, *args: Any) -> Any:
+    tensors, settings = args[:5], args[5:]
+    with torch.set_grad_enabled(records_gradients(upstream, *tensors)):
+        return _gradients(upstream, tensors, settings, (True, False, False, False, False))[0]
+
+
+_ROWS = register("rows", f"({_SCHEMA}) -> Tensor", _run_value, lambda *args: _new_value(args[0], args[5:]), evaluate)
+_ROWS_GRADIENT = register(
+    "rows_gradient",
+    f"(Tensor upstream, {_SCHEMA}) -> Tensor",
+    _run_gradient,
+    lambda upstream, logits, *_: torch.empty_like(logits),
+    _differentiable_gradient,
+)
