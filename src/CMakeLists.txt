@@ -28,7 +28,7 @@ add_subdirectory(implementations)
 
 # The drop-ins' kernels. With OpenMP they run on PyTorch's own threads, and without it on one.
 find_package(OpenMP COMPONENTS CXX)
-ulpgate_plugin(losses lib/ulpgate/dropins dropins/batch.cpp hwy::hwy $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+ulpgate_plugin(losses lib/ulpgate/dropins dropins/call.cpp hwy::hwy $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 target_sources(plugin-losses PRIVATE dropins/torch.cpp dropins/xla.cpp)
 add_dependencies(implementations plugin-losses)
 install(TARGETS plugin-losses DESTINATION lib/ulpgate/dropins)

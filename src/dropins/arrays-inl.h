@@ -13,12 +13,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace ulpgate::highway::HWY_NAMESPACE::detail {
 
-/// Calls `visit` with the array's data as a pointer of its floating-point type.
+/// Calls `visit` with the array's data as a pointer of its type, which is not that of targets.
 template <class Visit>
 HWY_INLINE void with_numbers(const dropins::Array& array, Visit visit) {
   if (array.format == ULPGATE_FP32) return visit(static_cast<float*>(array.data));
   if (array.format == ULPGATE_BF16) return visit(static_cast<BFloat16*>(array.data));
   if (array.format == ULPGATE_FP16) return visit(static_cast<Float16*>(array.data));
+  if (array.format == ULPGATE_UINT8) return visit(static_cast<std::uint8_t*>(array.data));
   visit(static_cast<double*>(array.data));
 }
 
@@ -63,6 +64,10 @@ struct Line {
     return number;
   }
 
+  [[nodiscard]] Line from(std::size_t k) const {
+    return {array, offset + static_cast<std::int64_t>(k) * stride, stride};
+  }
+
   /// The array's own memory if that will serve, and else `buffer`.
   [[nodiscard]] std::span<R> room(std::span<R> buffer) const {
     const bool serves = stride == 1 && array->format == (std::is_same_v<R, float> ? ULPGATE_FP32 : ULPGATE_FP64);
@@ -73,6 +78,7 @@ struct Line {
     const std::span<R> row = room(buffer);
     if (row.data() != buffer.data()) return row;
     with_numbers(*array, [&](const auto* numbers) HWY_ATTR {
+      if (stride == 0) return void(std::ranges::fill(row, static_cast<R>(numbers[offset])));
       if (stride == 1) return convert(numbers + offset, row.data(), row.size());
       for (std::int64_t k = 0; k < std::ssize(row); ++k) row[k] = static_cast<R>(numbers[offset + k * stride]);
     });

@@ -13,7 +13,19 @@ namespace ulpgate::dropins {
 
 inline constexpr std::size_t kMostAxes = 8;
 
-enum class Op : std::uint8_t { softmax, log_softmax, entropy, index, soft, distillation, kl, reverse_kl, jsd };
+enum class Op : std::uint8_t {
+  softmax,
+  log_softmax,
+  entropy,
+  index,
+  soft,
+  distillation,
+  kl,
+  reverse_kl,
+  jsd,
+  binary,
+  estimator
+};
 enum class Reduction : std::uint8_t { none, sum, mean, batchmean };
 
 /// docs/options.md has the formulas.
@@ -37,19 +49,21 @@ struct Array {
   std::array<std::int64_t, kMostAxes> strides;
 };
 
-/// At least one row and one class. The arithmetic is fp64 if the logits or the second array are, and else fp32.
+/// At least one logit. The arithmetic is fp64 if the logits or the second array are, and else fp32. For the ops on
+/// elements, `binary` and `estimator`, every input has the logits' shape.
 struct Call {
   Settings settings;
   std::size_t axes;
   std::array<std::size_t, kMostAxes> shape;
   Array logits;
-  Array second;       ///< int64 or int32 targets, labels, or a teacher's logits
-  Array weight;       ///< for each class
-  Array mask;         ///< for each row, a byte that is 0 if the row is ignored
-  Array temperature;  ///< for each row, in place of that of the settings
-  Array upstream;     ///< in the value's shape
+  Array second;           ///< int64 or int32 targets, labels, or a teacher's logits
+  Array weight;           ///< for each class
+  Array mask;             ///< for each row, a byte that is 0 if the row is ignored
+  Array temperature;      ///< for each row, in place of that of the settings
+  Array positive_weight;  ///< of a binary label of 1
+  Array upstream;         ///< in the value's shape
   Array value;
-  Array gradient;  ///< may be the logits themselves
+  Array gradient;  ///< of an op on rows, may be the logits themselves
 };
 
 enum class Status : std::uint8_t {

@@ -109,7 +109,7 @@ Array array_of(const xla::Buffer& buffer) {
   return size == 0 ? Array{} : Array{buffer.data, format_of(buffer), array.strides};
 }
 
-/// The arguments are the bytes of the Settings, and the six inputs in Call's order. The result is the gradient if
+/// The arguments are the bytes of the Settings, and the inputs in Call's order. The result is the gradient if
 /// there is an upstream one, and else the value.
 Call call_of(const xla::Frame& frame) {
   const xla::Buffer* const* arguments = frame.arguments.items;
@@ -117,7 +117,8 @@ Call call_of(const xla::Frame& frame) {
   std::memcpy(&call.settings, (*arguments++)->data, sizeof call.settings);
   call.axes = static_cast<std::size_t>((*arguments)->axes);
   std::copy_n((*arguments)->shape, call.axes, call.shape.begin());
-  for (Array* input : {&call.logits, &call.second, &call.weight, &call.mask, &call.temperature, &call.upstream})
+  for (Array* input :
+       {&call.logits, &call.second, &call.weight, &call.mask, &call.temperature, &call.positive_weight, &call.upstream})
     *input = array_of(**arguments++);
   (call.upstream.data != nullptr ? call.gradient : call.value) = array_of(*frame.results.items[0]);
   return call;

@@ -131,8 +131,9 @@ HWY_INLINE V taylor(V x) {
   }
 }
 
-/// For x <= 0. It is 2^n exp(r) with |r| <= log(2) / 2, where the series is cut off at 3 roundings. Reducing x in one
-/// step costs at most 1.3 roundings of x, beside the one that x has from subtracting the maximum. Flushes subnormals.
+/// For x up to log(max / 2). It is 2^n exp(r) with |r| <= log(2) / 2, where the series is cut off at 3 roundings.
+/// Reducing x in one step costs at most 1.3 roundings of x, beside the one that x has from subtracting the maximum.
+/// Flushes subnormals.
 template <class V>
 HWY_INLINE V exponential(V x) {
   using R = hn::TFromV<V>;

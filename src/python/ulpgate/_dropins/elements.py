@@ -1,15 +1,12 @@
 """The ops whose elements stand alone, in fp32 or fp64. No derivative of these formulas cancels either."""
 
-import math
 from typing import Any
 
-from . import losses
 from .elementary import small_excess
-from .options import checked
 from .rows import Array
 
 
-def binary_cross_entropy(xp: Any, x: Array, labels: Array, positive_weight: Array | None = None) -> Array:
+def binary_cross_entropy(xp: Any, x: Array, labels: Array, positive_weight: Array | None) -> Array:
     """-positive_weight y log sigmoid(x) - (1 - y) log sigmoid(-x).
 
     Both logarithms hold log1p(exp(-|x|)), and the one that x is against holds |x| too.
@@ -29,10 +26,3 @@ def kl_estimator(xp: Any, own: Array, reference: Array) -> Array:
     # Past 1000 exp(d) is infinite, and so must the difference be if d has overflowed too.
     large = (xp.exp(d) - 1) - xp.where(d > 1000, 0, d)
     return xp.where(is_small, small_excess(xp.where(is_small, d, 0)), large)
-
-
-def reduced(xp: Any, values: Array, mask: Array | None, reduction: str) -> Array:
-    """'mean' is over the elements that `mask` keeps, and 'batchmean' over the rows: all but the last axis."""
-    if checked(reduction=reduction).reduction == "batchmean":
-        return losses.reduced(xp, values, mask, "mean", math.prod(values.shape[:-1]))
-    return losses.reduced(xp, values, mask, reduction)

@@ -11,7 +11,19 @@ from .options import REDUCTIONS
 
 MOST_AXES = 8
 
-_OPS = ("softmax", "log_softmax", "entropy", "index", "soft", "distillation", "kl", "reverse_kl", "jsd")
+_OPS = (
+    "softmax",
+    "log_softmax",
+    "entropy",
+    "index",
+    "soft",
+    "distillation",
+    "kl",
+    "reverse_kl",
+    "jsd",
+    "binary",
+    "estimator",
+)
 _SETTINGS = struct.Struct("@BB?qq5d")
 
 

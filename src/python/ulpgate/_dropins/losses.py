@@ -1,4 +1,4 @@
-"""The ops on rows with their options, built on a framework's plain ones. An option that is off costs nothing.
+"""The ops with their options, built on a framework's plain ones. An option that is off costs nothing.
 
 Results are in fp32 or fp64.
 """
@@ -6,25 +6,32 @@ Results are in fp32 or fp64.
 import math
 from typing import Any, NamedTuple
 
+from . import elements
 from .options import Options
 from .rows import Array, Rows
 from .scaling import Scaled
 
-SOFTMAXES = ("softmax", "log_softmax")
+SOFTMAXES, ON_ELEMENTS = ("softmax", "log_softmax"), ("binary", "estimator")
 
 
 class Operands(NamedTuple):
-    """The arrays of a call, in the order in which the kernels take them. All but the logits may be None."""
+    """The arrays of a call, in the order in which the kernels take them. All but the logits may be None.
+
+    For an op on elements, each has the logits' shape.
+    """
 
     logits: Array
     second: Array = None  # class indices for each row, or labels or a teacher in the logits' shape
     weight: Array = None  # for each class
     mask: Array = None  # for each row, false if it is ignored. Class indices have `ignore_index` instead
     temperature: Array = None  # for each row, in place of the option
+    positive_weight: Array = None  # of a binary label of 1
 
 
 def evaluate(rows: Rows, op: str, operands: Operands, options: Options) -> Array:
-    z, second, weight, mask, temperature = operands
+    if op in ON_ELEMENTS:
+        return _of_elements(rows, op, operands, options.reduction)
+    z, second, weight, mask, temperature, _ = operands
     if temperature is not None:
         options = options._replace(temperature=rows.column(rows.widen(temperature)))
     if op in SOFTMAXES:
@@ -73,6 +80,23 @@ def for_one_mean(xp: Any, weight: Array, index: Array, counted: Array, z_loss: f
 
 def _weights_of_targets(xp: Any, weight: Array, index: Array, counted: Array) -> Array:
     return xp.where(counted, weight.reshape(-1)[xp.where(counted, index, 0)], 0)
+
+
+def _of_elements(rows: Rows, op: str, operands: Operands, reduction: str) -> Array:
+    """'mean' is over the elements that the mask keeps, and 'batchmean' over the rows: all but the last axis."""
+    xp, mask = rows.xp, operands.mask
+    x, y, weight, positive_weight = (
+        x if x is None else rows.widen(x) for x in (*operands[:3], operands.positive_weight)
+    )
+    if mask is not None:
+        x, y = xp.where(mask, x, 0), xp.where(mask, y, 0)  # a NaN that is left out would reach its gradient
+    losses = (
+        elements.binary_cross_entropy(xp, x, y, positive_weight) if op == "binary" else elements.kl_estimator(xp, x, y)
+    )
+    losses = losses if weight is None else losses * weight
+    if reduction == "batchmean":
+        return reduced(xp, losses, mask, "mean", math.prod(losses.shape[:-1]))
+    return reduced(xp, losses, mask, reduction)
 
 
 def _of_indices(rows: Rows, z: Array, index: Array, weight: Array | None, options: Options) -> Array:

@@ -245,14 +245,14 @@ def binary_cross_entropy(
     logits: ArrayLike, labels: ArrayLike, where: ArrayLike | None = None, *, reduction: str = "none"
 ) -> Array:
     """Like optax.sigmoid_binary_cross_entropy. It is 0 where `where` is false."""
-    return _of_elements("binary_cross_entropy", logits, labels, where, reduction)
+    return _of_elements("binary", logits, labels, where, reduction)
 
 
 def kl_estimator(
     log_probs: ArrayLike, reference_log_probs: ArrayLike, where: ArrayLike | None = None, *, reduction: str = "none"
 ) -> Array:
     """exp(d) - d - 1 for d = reference_log_probs - log_probs, element by element. It is 0 where `where` is false."""
-    return _of_elements("kl_estimator", log_probs, reference_log_probs, where, reduction)
+    return _of_elements("estimator", log_probs, reference_log_probs, where, reduction)
 
 
 def _normalize(
@@ -301,7 +301,7 @@ def _of_elements(op: str, first: ArrayLike, second: ArrayLike, where: ArrayLike 
     first, second = _floating("the first argument", first), jnp.asarray(second)
     if jnp.iscomplexobj(second):
         raise TypeError(f"both arguments must be real, not {second.dtype}")
-    result: Array = _programs.of_elements(op, checked(reduction=reduction).reduction, first, second, _boolean(where))
+    result: Array = _programs.of_elements(op, checked(reduction=reduction), first, second, _boolean(where))
     return result
 
 

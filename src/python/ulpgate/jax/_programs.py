@@ -12,11 +12,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .._dropins import elements
+from .._dropins import losses
 from .._dropins.losses import Operands, for_one_mean, reduced
 from .._dropins.options import Options, require_fit_for_target
 from .._dropins.shapes import broadcast, for_each_row, rows_of_chunk, shape_of_rows
 from ._primitive import evaluate
+from ._rows import JaxRows
 
 _IGNORED = -100  # the index that stands for every ignored row
 
@@ -34,7 +35,7 @@ def normalize(op: str, axis: int, options: Options, x: Array, where: Array | Non
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def loss(op: str, axis: int, options: Options, operands: Operands) -> Array:
     """The operands are as they were given, with `where` as the mask."""
-    logits, second, weight, where, temperature = operands
+    logits, second, weight, where, temperature, _ = operands
     dtype = logits.dtype
     if op == "index":
         second, options = _indices(second, logits.shape, axis, options)
@@ -77,26 +78,23 @@ def linear(
     rows = math.prod(shape)
     chunks, states, targets = -(-rows // rows_of_chunk(classes)), hidden.reshape(rows, depth), index.reshape(rows)
     if chunks <= 1:
-        losses = of_chunk((states, targets))
+        values = of_chunk((states, targets))
     else:
         spare = -rows % chunks
         states = jnp.pad(states, ((0, spare), (0, 0))).reshape(chunks, (rows + spare) // chunks, depth)
         targets = jnp.pad(targets, (0, spare), constant_values=_IGNORED).reshape(chunks, -1)
-        losses = lax.map(jax.checkpoint(of_chunk, prevent_cse=False), (states, targets)).reshape(-1)[:rows]
-    result: Array = reduced(jnp, losses.reshape(shape), index != _IGNORED, options.reduction, divisor)
+        values = lax.map(jax.checkpoint(of_chunk, prevent_cse=False), (states, targets)).reshape(-1)[:rows]
+    result: Array = reduced(jnp, values.reshape(shape), index != _IGNORED, options.reduction, divisor)
     return result.astype(dtype)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def of_elements(op: str, reduction: str, first: Array, second: Array, where: Array | None) -> Array:
+def of_elements(op: str, options: Options, first: Array, second: Array, where: Array | None) -> Array:
+    """By the formulas, which XLA fuses into one pass with whatever is around them."""
     dtype, wide = jnp.result_type(first, second), _arithmetic(first, second)
     first, second = jnp.broadcast_arrays(first.astype(wide), second.astype(wide))
-    if where is not None:
-        where = broadcast(jnp, "where", where, first.shape)
-        # A NaN that is left out would reach its gradient.
-        first, second = jnp.where(where, first, 0), jnp.where(where, second, 0)
-    formula = elements.kl_estimator if op == "kl_estimator" else elements.binary_cross_entropy
-    result: Array = elements.reduced(jnp, formula(jnp, first, second), where, reduction)
+    where = None if where is None else broadcast(jnp, "where", where, first.shape)
+    result: Array = losses.evaluate(JaxRows(-1), op, Operands(first, second, mask=where), options)
     return result.astype(dtype)
 
 

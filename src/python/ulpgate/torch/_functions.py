@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._dropins import elements
 from .._dropins.options import Options, checked
 from .._dropins.shapes import broadcast, for_each_row
 from . import _arguments, _linear, _operators
@@ -277,14 +276,7 @@ def binary_cross_entropy_with_logits(
     if is_symbolic(input, target):
         return recorded(binary_cross_entropy_with_logits, locals())
     reduction = _arguments.reduction_of(size_average, reduce, reduction)
-    x, labels = _widened(input, _arguments.real("target", target))
-    weight, pos_weight = (
-        None if given is None else broadcast(torch, name, _arguments.real(name, given).to(x.dtype), x.shape)
-        for name, given in (("weight", weight), ("pos_weight", pos_weight))
-    )
-    losses = elements.binary_cross_entropy(torch, x, labels, pos_weight)
-    result: Tensor = elements.reduced(torch, losses if weight is None else losses * weight, None, reduction)
-    return result.to(format_of_loss(input, target))
+    return _of_elements("binary", input, _arguments.real("target", target), weight, None, pos_weight, reduction)
 
 
 def kl_estimator(
@@ -293,13 +285,7 @@ def kl_estimator(
     """exp(d) - d - 1 for d = reference_log_probs - log_probs, element by element. It is 0 where `mask` is false."""
     if is_symbolic(log_probs, reference_log_probs):
         return recorded(kl_estimator, locals())
-    own, reference = _widened(log_probs, reference_log_probs)
-    if mask is not None:
-        mask = broadcast(torch, "mask", _arguments.boolean(mask), own.shape)
-        # A NaN that is left out would reach its gradient.
-        own, reference = torch.where(mask, own, 0), torch.where(mask, reference, 0)
-    result: Tensor = elements.reduced(torch, elements.kl_estimator(torch, own, reference), mask, reduction)
-    return result.to(format_of_loss(log_probs, reference_log_probs))
+    return _of_elements("estimator", log_probs, reference_log_probs, None, mask, None, reduction)
 
 
 def _normalize(
@@ -352,6 +338,29 @@ def _of_teacher(
     return _evaluate(op, logits, teacher, None, mask, temperature, axis, format_of_loss(logits, teacher), options)
 
 
+def _of_elements(
+    op: str,
+    first: Tensor,
+    second: Tensor,
+    weight: Tensor | None,
+    mask: Tensor | None,
+    pos_weight: Tensor | None,
+    reduction: str,
+) -> Tensor:
+    require_floating("the first argument", first)
+    require_floating("the second argument", second)
+    shape = first.shape
+    _arguments.require_one_shape(shape, second)
+    if weight is not None:
+        weight = broadcast(torch, "weight", _arguments.real("weight", weight), shape)
+    if mask is not None:
+        mask = broadcast(torch, "mask", _arguments.boolean(mask), shape)
+    if pos_weight is not None:
+        pos_weight = broadcast(torch, "pos_weight", _arguments.real("pos_weight", pos_weight), shape)
+    settings = op, -1, format_of_loss(first, second), *checked(reduction=reduction)
+    return _operators.evaluate(first, second, weight, mask, None, pos_weight, *settings)
+
+
 def _evaluate(
     op: str,
     logits: Tensor,
@@ -366,17 +375,9 @@ def _evaluate(
     if mask is not None:
         mask = for_each_row(torch, "mask", _arguments.boolean(mask), logits.shape, axis)
     temperatures = _arguments.row_temperatures(temperature, logits, axis) if isinstance(temperature, Tensor) else None
-    return _operators.evaluate(logits, second, weight, mask, temperatures, op, axis, dtype, *options)
+    return _operators.evaluate(logits, second, weight, mask, temperatures, None, op, axis, dtype, *options)
 
 
 def _number(temperature: float | Tensor) -> float:
     """A tensor is an operand, and leaves the option off."""
     return 1.0 if isinstance(temperature, Tensor) else temperature
-
-
-def _widened(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    require_floating("the first argument", first)
-    require_floating("the second argument", second)
-    _arguments.require_one_shape(first.shape, second)
-    dtype = arithmetic_of(first, second)
-    return first.to(dtype), second.to(dtype)

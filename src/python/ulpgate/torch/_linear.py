@@ -4,6 +4,7 @@ Each function takes (hidden, matrix, bias, target, weight), and then the fields 
 [rows, depth], and the matrix is [classes, ..., depth]. Products and sums are in fp32 or fp64, and so is the value.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,12 +15,13 @@ from .._dropins.kernels import packed_settings
 from .._dropins.losses import Operands, for_one_mean, reduced
 from .._dropins.options import Options
 from .._dropins.shapes import rows_of_chunk
-from . import _native
+from . import _native, _operators
 from ._arguments import class_weights, indices_or_probabilities
 from ._function import in_graph
 from ._operators import OPTIONS_SCHEMA
 from ._routing import Route, below_autograd, pulled_back, records_gradients, route_of
 from ._rows import by_formulas
+from ._sharding import on_one_mesh
 from ._softmax import arithmetic_of
 from ._tracing import drops_derivatives, register
 
@@ -30,8 +32,9 @@ _NO_NEEDS = False, False, False
 @in_graph
 def evaluate(*args: Any) -> Tensor:
     tensors, options = args[:5], Options(*args[5:])
-    if route_of(tensors, options, needs_kernels=False) is Route.FORMULAS:
-        return _formulas(tensors, options)
+    route = route_of(tensors, options, needs_kernels=False)
+    if route is Route.FORMULAS or (route is Route.DIRECT and len(tensors[0]) <= _rows_of_chunk(tensors[1])):
+        return _at_once(tensors, options)
     # A total's gradients are made in the forward pass, which saves making the logits again.
     ahead = options.reduction != "none" and not drops_derivatives() and not records_gradients(*tensors[3:])
     result: Tensor = _Chunked.apply(*tensors, options, [ahead and records_gradients(x) for x in tensors[:3]])
@@ -56,7 +59,7 @@ class _Chunked(torch.autograd.Function):
         tensors, made = saved[:5], saved[5:]
         route = route_of((upstream, *tensors), options, needs_kernels=False)
         if route is Route.FORMULAS or torch.is_grad_enabled() or any(needs[3:]):
-            return *pulled_back(lambda *aliases: _formulas(aliases, options), tensors, needs, upstream), None, None
+            return *pulled_back(lambda *aliases: _at_once(aliases, options), tensors, needs, upstream), None, None
         if made:
             gradients = (x * upstream for x in made)
         else:
@@ -68,26 +71,31 @@ class _Chunked(torch.autograd.Function):
         )
 
 
+def _rows_of_chunk(matrix: Tensor) -> int:
+    return rows_of_chunk(math.prod(matrix.shape[:-1]))
+
+
 def _op(target: Tensor) -> str:
     return "soft" if target.is_floating_point() else "index"
 
 
-def _formulas(tensors: Sequence[Any], options: Options) -> Tensor:
-    """These do hold all the logits."""
-    hidden, matrix, bias, target, weight = tensors
+def _at_once(tensors: Sequence[Any], options: Options) -> Tensor:
+    """For rows that make one chunk, and for transforms and further derivatives. This does hold all the logits."""
+    hidden, matrix, bias, target, weight = on_one_mesh(tensors)
     wide = arithmetic_of(*tensors[:4])
-    with torch.autocast("cpu" if hidden.is_meta else hidden.device.type, enabled=False):
-        logits = (hidden.to(wide) @ matrix.to(wide).flatten(0, -2).T).unflatten(1, matrix.shape[:-1])
+    with torch._C._DisableAutocast():
+        logits = torch.nn.functional.linear(hidden.to(wide), matrix.to(wide).flatten(0, -2))
+    logits = logits if matrix.ndim == 2 else logits.unflatten(1, matrix.shape[:-1])
     logits = logits if bias is None else logits + bias.to(wide)
-    return by_formulas(Operands(logits, target, weight), _op(target), 1 - logits.ndim, wide, options)
+    return _operators.evaluate(*Operands(logits, target, weight), _op(target), 1 - logits.ndim, wide, *options)
 
 
 def _new_results(tensors: Sequence[Any], needs: Sequence[bool], reduction: str) -> list[Tensor]:
     """The value, and the gradients that are needed, as zeros."""
     hidden, matrix = tensors[:2]
     value = (hidden.shape[0], *matrix.shape[1:-1]) if reduction == "none" else ()
-    shapes = [value, *(x.shape for x, needed in zip(tensors[:3], needs, strict=True) if needed)]
-    return [hidden.new_zeros(shape, dtype=arithmetic_of(*tensors[:4])) for shape in shapes]
+    sizes = [value, *(x.shape for x, needed in zip(tensors[:3], needs, strict=True) if needed)]
+    return [hidden.new_zeros(shape, dtype=arithmetic_of(*tensors[:4])) for shape in sizes]
 
 
 def _in_chunks(
@@ -106,7 +114,7 @@ def _in_chunks(
     of_hidden, of_matrix, of_bias = (next(remaining) if needed else None for needed in needs)
 
     matrix = matrix.to(wide).flatten(0, -2)
-    size = rows_of_chunk(len(matrix))
+    size = _rows_of_chunk(matrix)
     room = matrix.new_empty(min(size, len(hidden)), len(matrix))
     for first in range(0, len(hidden), size):
         rows = slice(first, first + size)
@@ -160,8 +168,8 @@ def _differentiable_gradients(upstream: Tensor, *args: Any) -> Any:
     if route is not Route.FORMULAS and not records_gradients(upstream, *tensors):
         return below_autograd(_GRADIENTS, upstream, *args)
     wide = [x if x is None else x.to(upstream.dtype) for x in tensors[:3]]
-    gradients = pulled_back(lambda *aliases: _formulas((*aliases, *tensors[3:]), options), wide, needs, upstream)
-    return [_formulas(tensors, options), *(x for x in gradients if x is not None)]
+    gradients = pulled_back(lambda *aliases: _at_once((*aliases, *tensors[3:]), options), wide, needs, upstream)
+    return [_at_once(tensors, options), *(x for x in gradients if x is not None)]
 
 
 _VALUE = register(

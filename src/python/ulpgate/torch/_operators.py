@@ -1,6 +1,6 @@
-"""The ops on rows as the operators ulpgate::rows and ulpgate::rows_gradient, and their place in autograd.
+"""The ops on rows and on elements as the operators ulpgate::rows and ulpgate::rows_gradient, and their place in autograd.
 
-Each function takes the five `Operands`, and then the settings: the op, its axis from the end, the value's format
+Each function takes the `Operands`, and then the settings: the op, its axis from the end, the value's format
 and the fields of `Options`. They are flat because Dynamo and the dispatcher pass only tensors and plain values.
 """
 
@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 
 from .._dropins.kernels import packed_settings
-from .._dropins.losses import SOFTMAXES, Operands
+from .._dropins.losses import ON_ELEMENTS, SOFTMAXES, Operands
 from .._dropins.options import Options
 from .._dropins.shapes import shape_of_rows
 from . import _native
+from ._arguments import class_axis
 from ._function import in_graph
 from ._routing import Route, below_autograd, pulled_back, records_gradients, route_of
 from ._rows import by_formulas
@@ -24,8 +25,9 @@ OPTIONS_SCHEMA = (
     "int? ignore_index, float label_smoothing, float temperature, bool temperature_squared, float? softcap, "
     "float z_loss, float beta, str reduction"
 )
+_OPERANDS = len(Operands._fields)
 _SCHEMA = (
-    "Tensor logits, Tensor? second, Tensor? weight, Tensor? mask, Tensor? temperatures, "
+    "Tensor logits, Tensor? second, Tensor? weight, Tensor? mask, Tensor? temperatures, Tensor? pos_weight, "
     f"str op, int dim, ScalarType dtype, {OPTIONS_SCHEMA}"
 )
 # A divergence's gradient for the teacher is that of another for the student, with the two exchanged.
@@ -34,7 +36,7 @@ _MIRRORS = {"kl": "reverse_kl", "reverse_kl": "kl", "jsd": "jsd"}
 
 @in_graph
 def evaluate(*args: Any) -> Tensor:
-    tensors, settings = args[:5], args[5:]
+    tensors, settings = args[:_OPERANDS], args[_OPERANDS:]
     route = route_of(tensors, settings)
     result: Tensor = (
         _formulas(tensors, settings) if route is Route.FORMULAS else _Kernel.apply(*tensors, settings, route)
@@ -54,7 +56,7 @@ class _Kernel(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return *_gradients(upstream, ctx.saved_tensors, ctx.settings, ctx.needs_input_grad[:5]), None, None
+        return *_gradients(upstream, ctx.saved_tensors, ctx.settings, ctx.needs_input_grad[:_OPERANDS]), None, None
 
 
 def _formulas(tensors: Sequence[Any], settings: Sequence[Any]) -> Tensor:
@@ -67,7 +69,7 @@ def _gradients(upstream: Tensor, tensors: Sequence[Any], settings: Sequence[Any]
     route = route_of((upstream, *tensors), settings)
     if route is Route.FORMULAS or torch.is_grad_enabled() or True in needs[2 if op in _MIRRORS else 1 :]:
         return pulled_back(lambda *aliases: _formulas(aliases, settings), tensors, needs, upstream)
-    gradients: list[Any] = [None] * 5
+    gradients: list[Any] = [None] * _OPERANDS
     if needs[0]:
         gradients[0] = _gradient(route, upstream, tensors, settings)
     if needs[1]:
@@ -80,7 +82,7 @@ def _gradients(upstream: Tensor, tensors: Sequence[Any], settings: Sequence[Any]
 def _shape_of_value(logits: Tensor, settings: Sequence[Any]) -> Sequence[int]:
     if settings[-1] != "none":
         return ()
-    return logits.shape if settings[0] in SOFTMAXES else shape_of_rows(logits.shape, settings[1])
+    return logits.shape if settings[0] in SOFTMAXES + ON_ELEMENTS else shape_of_rows(logits.shape, settings[1])
 
 
 def _new_value(logits: Tensor, settings: Sequence[Any]) -> Tensor:
@@ -103,25 +105,31 @@ def _gradient(route: Route, upstream: Tensor, tensors: Sequence[Any], settings: 
 
 def _require_shapes(upstream: Tensor | None, tensors: Sequence[Any], settings: Sequence[Any]) -> None:
     """A recorded graph has lost the functions' own checks, and the kernels would read past an array's end."""
-    logits, (op, dim) = tensors[0], settings[:2]
-    if not (logits.is_floating_point() and -logits.ndim <= dim < 0):
-        raise ValueError(f"{logits.dtype} logits of shape {tuple(logits.shape)} have no classes along dimension {dim}")
-    rows = shape_of_rows(logits.shape, dim)
+    logits, (op, dim), floating = tensors[0], settings[:2], _native.FLOATING
+    rows = classes = logits.shape
+    if op not in ON_ELEMENTS:
+        if class_axis(logits, dim) != dim:
+            raise ValueError(f"dim must be counted from the end, and {dim} is not")
+        rows, classes = shape_of_rows(logits.shape, dim), (logits.shape[dim],)
+    if tensors[1] is None and op not in (*SOFTMAXES, "entropy"):
+        raise ValueError(f"{op} needs a second tensor")
     expected = {
-        "second": (rows, (torch.int64, torch.int32)) if op == "index" else (logits.shape, _native.FLOATING),
-        "weight": ((logits.shape[dim],), _native.FLOATING),
+        "logits": (logits.shape, floating),
+        "second": (rows, (torch.int64, torch.int32)) if op == "index" else (logits.shape, floating),
+        "weight": (classes, floating),
         "mask": (rows, (torch.bool,)),
-        "temperatures": (rows, _native.FLOATING),
-        "upstream": (_shape_of_value(logits, settings), _native.FLOATING),
+        "temperatures": (rows, floating),
+        "pos_weight": (logits.shape, floating),
+        "upstream": (_shape_of_value(logits, settings), floating),
     }
-    for (name, (shape, formats)), x in zip(expected.items(), (*tensors[1:], upstream), strict=True):
+    for (name, (shape, formats)), x in zip(expected.items(), (*tensors, upstream), strict=True):
         if x is not None and (x.shape != shape or (x.dtype in _native.FORMATS and x.dtype not in formats)):
             raise ValueError(f"{name} must be like {formats[0]} {tuple(shape)}, not {x.dtype} {tuple(x.shape)}")
 
 
 def _run_value(*args: Any) -> Tensor:
     """A recorded graph may be run on another device, or where there are no kernels."""
-    tensors, settings = args[:5], args[5:]
+    tensors, settings = args[:_OPERANDS], args[_OPERANDS:]
     _require_shapes(None, tensors, settings)
     if route_of(tensors, settings) is Route.FORMULAS:
         return _formulas(tensors, settings).contiguous()
@@ -129,7 +137,7 @@ def _run_value(*args: Any) -> Tensor:
 
 
 def _run_gradient(upstream: Tensor, *args: Any) -> Any:
-    tensors, settings = args[:5], args[5:]
+    tensors, settings = args[:_OPERANDS], args[_OPERANDS:]
     _require_shapes(upstream, tensors, settings)
     if route_of((upstream, *tensors), settings) is Route.FORMULAS:
         raise NotImplementedError("ulpgate::rows_gradient needs the C++ kernels, and tensors on the CPU")
@@ -137,12 +145,14 @@ def _run_gradient(upstream: Tensor, *args: Any) -> Any:
 
 
 def _differentiable_gradient(upstream: Tensor, *args: Any) -> Any:
-    tensors, settings = args[:5], args[5:]
+    tensors, settings = args[:_OPERANDS], args[_OPERANDS:]
     with torch.set_grad_enabled(records_gradients(upstream, *tensors)):
-        return _gradients(upstream, tensors, settings, (True, False, False, False, False))[0]
+        return _gradients(upstream, tensors, settings, [k == 0 for k in range(_OPERANDS)])[0]
 
 
-_ROWS = register("rows", f"({_SCHEMA}) -> Tensor", _run_value, lambda *args: _new_value(args[0], args[5:]), evaluate)
+_ROWS = register(
+    "rows", f"({_SCHEMA}) -> Tensor", _run_value, lambda *args: _new_value(args[0], args[_OPERANDS:]), evaluate
+)
 _ROWS_GRADIENT = register(
     "rows_gradient",
     f"(Tensor upstream, {_SCHEMA}) -> Tensor",

@@ -1,34 +1,27 @@
-// A whole call: its rows shared among threads, and their losses reduced.
-#include <algorithm>
-#include <atomic>
-#include <memory>
-#include <numeric>
+// A call of an op on rows. Highway includes this file once for each instruction set.
+#if defined(ULPGATE_DROPINS_ROWS) == defined(HWY_TARGET_TOGGLE)
+#ifdef ULPGATE_DROPINS_ROWS
+#undef ULPGATE_DROPINS_ROWS
+#else
+#define ULPGATE_DROPINS_ROWS
+#endif
+
 #include <vector>
 
-#define HWY_DISABLED_TARGETS HWY_SSSE3
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "src/dropins/batch.cpp"
-#include <hwy/foreach_target.h>
-// After foreach_target.h.
-#include "src/dropins/arrays-inl.h"
-#include "src/dropins/row-inl.h"
+#include "src/dropins/options-inl.h"
+#include "src/dropins/parts-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace ulpgate::highway::HWY_NAMESPACE {
-namespace detail {
-
-using dropins::Op;
-using dropins::Reduction;
+namespace ulpgate::highway::HWY_NAMESPACE::detail {
 
 template <class R>
-class Batch {
+class Rows {
  public:
-  explicit Batch(const dropins::Call& call)
+  explicit Rows(const dropins::Call& call)
       : call_(call),
         settings_(call.settings),
         classes_(call.shape[call.axes + settings_.axis]),
-        rows_(std::reduce(call.shape.begin(), call.shape.begin() + call.axes, std::size_t{1}, std::multiplies()) /
-              classes_),
+        rows_(size_of(call) / classes_),
         weight_buffer_(call.weight.data != nullptr ? classes_ : 0),
         losses_(settings_.reduction != Reduction::none ? rows_ : 0) {
     if (!weight_buffer_.empty()) weight_ = Line<R>{&call.weight, 0, call.weight.strides[0]}.read(weight_buffer_);
@@ -37,29 +30,13 @@ class Batch {
   }
 
   dropins::Status run(const dropins::Threads& threads) {
-    const std::size_t rows_at_once = std::max<std::size_t>(kLogitsAtOnce / classes_, 1);
-    const std::size_t team = std::clamp<std::size_t>(rows_ / rows_at_once, 1, threads.count);
-    const std::size_t room = (kOwnBuffers + Row<R>::kBuffers) * classes_;
-    // Not a vector, which would touch the pages of buffers that this call has no use for.
-    const auto buffers = std::make_unique_for_overwrite<R[]>(team * room);  // NOLINT(modernize-avoid-c-arrays)
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&](std::size_t member) HWY_ATTR {
-      for (std::size_t first = next.fetch_add(rows_at_once); first < rows_; first = next.fetch_add(rows_at_once)) {
-        for (std::size_t row = first; row < std::min(first + rows_at_once, rows_); ++row)
-          run_row(row, {&buffers[member * room], room});
-      }
-    };
-    team == 1 ? work(0) : threads.share(team, work);
-    if (!losses_.empty() && call_.value.data != nullptr) {
-      // In long doubles, a sum whose mean is finite does not overflow.
-      const auto total = static_cast<R>(std::accumulate(losses_.begin(), losses_.end(), 0.0L) / divisor_);
-      Line<R>{&call_.value, 0, 0}.write({&total, 1});
-    }
+    share_out<R>(threads, rows_, classes_, kOwnBuffers + Row<R>::kBuffers,
+                 [&](std::size_t row, std::span<R> buffers) HWY_ATTR { run_row(row, buffers); });
+    write_total<R>(call_, losses_, divisor_);
     return has_stray_target_ ? dropins::Status::stray_target : dropins::Status::done;
   }
 
  private:
-  static constexpr std::size_t kLogitsAtOnce = 16384;
   enum Buffer : std::uint8_t { kLogits, kSecond, kValue, kGradient, kOwnBuffers };
 
   [[nodiscard]] std::int64_t target(const Position& at) const {
@@ -151,27 +128,7 @@ class Batch {
   std::atomic<bool> has_stray_target_ = false;
 };
 
-}  // namespace detail
-
-dropins::Status run_batch(const dropins::Call& call, const dropins::Threads& threads) {
-  const bool is_wide = call.logits.format == ULPGATE_FP64 || call.second.format == ULPGATE_FP64;
-  return is_wide ? detail::Batch<double>(call).run(threads) : detail::Batch<float>(call).run(threads);
-}
-
-}  // namespace ulpgate::highway::HWY_NAMESPACE
+}  // namespace ulpgate::highway::HWY_NAMESPACE::detail
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace ulpgate::highway {
-HWY_EXPORT(run_batch);
-}
-
-ulpgate::dropins::Status ulpgate::dropins::run(const Call& call, const Threads& threads) {
-  using namespace highway;
-  try {
-    return HWY_DYNAMIC_DISPATCH(run_batch)(call, threads);
-  } catch (const std::bad_alloc&) {
-    return Status::out_of_memory;
-  }
-}
 #endif

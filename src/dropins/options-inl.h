@@ -1,10 +1,10 @@
 // The vectorised ops on one row, with their options. Each option is a pass of its own over a row that is in the cache,
 // so one that is off costs nothing. Highway includes this file once for each instruction set.
-#if defined(ULPGATE_DROPINS_ROW) == defined(HWY_TARGET_TOGGLE)
-#ifdef ULPGATE_DROPINS_ROW
-#undef ULPGATE_DROPINS_ROW
+#if defined(ULPGATE_DROPINS_OPTIONS) == defined(HWY_TARGET_TOGGLE)
+#ifdef ULPGATE_DROPINS_OPTIONS
+#undef ULPGATE_DROPINS_OPTIONS
 #else
-#define ULPGATE_DROPINS_ROW
+#define ULPGATE_DROPINS_OPTIONS
 #endif
 
 #include "src/dropins/call.hpp"
