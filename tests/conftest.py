@@ -48,3 +48,39 @@ def start():
         process.kill()
         process.wait()
         process.stdout.close()
+
+
+@pytest.fixture
+def without_kernels(monkeypatch):
+    """The drop-ins run their formulas, as on a GPU."""
+    yield from patched_drop_ins(
+        monkeypatch, {"torch._native.entry": lambda: None, "jax._native.is_loaded": lambda: False}
+    )
+
+
+@pytest.fixture(params=["kernels", "formulas"])
+def both_ways(request):
+    if request.param == "formulas":
+        request.getfixturevalue("without_kernels")
+    return request.param
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """The drop-ins' fused loss takes few rows at a time."""
+    few = dict.fromkeys(["torch._linear.rows_of_chunk", "jax._programs.rows_of_chunk"], lambda classes: 7)
+    yield from patched_drop_ins(monkeypatch, few)
+
+
+def patched_drop_ins(monkeypatch, replacements):
+    """Only those that the tests have imported. JAX must not keep a program from before the patch, or from under it."""
+    for name, replacement in replacements.items():
+        if f"ulpgate.{name.partition('.')[0]}" in sys.modules:
+            monkeypatch.setattr(f"ulpgate.{name}", replacement)
+    programs = vars(sys.modules.get("ulpgate.jax._programs", sys)).values()
+    clears = [x.clear_cache for x in programs if hasattr(x, "clear_cache")]
+    for clear in clears:
+        clear()
+    yield
+    for clear in clears:
+        clear()

@@ -1,4 +1,4 @@
-"""The drop-in functions pass strict with their options, eager and compiled."""
+"""The drop-in functions pass strict with their options, eager and compiled, by kernels and by formulas."""
 
 from functools import partial
 
@@ -23,6 +23,11 @@ SETTINGS = {
     "kl_divergence": OF_TEACHERS,
     "reverse_kl": OF_TEACHERS,
     "jsd": {**OF_TEACHERS, "beta": 0.3},
+    "entropy": SCALING,
+    "token_log_probability": {**SCALING, "ignore_index": -100},
+    "binary_cross_entropy": {},
+    "kl_estimator": {},
+    "linear_cross_entropy": {**OF_LABELS, "ignore_index": -100},
 }
 OPS = list(SETTINGS)
 
@@ -38,7 +43,7 @@ def drop_in(module, op):
 
 def passed(function, op, dtype, **flags):
     limits = {} if FULL else {"max_rows": 64, "max_classes": 4100}
-    (result,) = ulpgate.assert_passes(function, op, dtype, effort="quick", **limits, **flags).results
+    result, *_ = ulpgate.assert_passes(function, op, dtype, effort="quick", **limits, **flags).results
     assert "options" in flags or result.collapse_margin is None
     return result
 
@@ -46,16 +51,45 @@ def passed(function, op, dtype, **flags):
 def assert_passes_with_every_option(module, op, dtype):
     expected = set(SETTINGS[op])
     expected |= set() if op.endswith("softmax") else {"reduction"}
-    expected |= {"weight"} if op.endswith("cross_entropy") else set()
+    expected |= {"weight"} if op.endswith("cross_entropy") and not op.startswith("binary") else set()
+    expected |= {"bias"} if op.startswith("linear") else set()
     assert set(passed(drop_in(module, op), op, dtype).json["varied"]) == expected
 
 
 @pytest.mark.parametrize(
     ("op", "dtype"),
-    pairs(("log_softmax", "fp64"), ("cross_entropy", "fp16"), ("kl_divergence", "bf16"), ("jsd", "fp32")),
+    pairs(
+        ("log_softmax", "fp64"),
+        ("cross_entropy", "fp16"),
+        ("kl_divergence", "bf16"),
+        ("jsd", "fp32"),
+        ("entropy", "fp32"),
+        ("binary_cross_entropy", "bf16"),
+        ("kl_estimator", "fp32"),
+    ),
 )
 def test_torch_eager(op, dtype):
     assert_passes_with_every_option(ulpgate.torch, op, dtype)
+
+
+@pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
+@pytest.mark.parametrize(("op", "dtype"), pairs())
+def test_the_formulas_that_other_devices_get(module, op, dtype, without_kernels):
+    assert_passes_with_every_option(module, op, dtype)
+
+
+@pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
+@pytest.mark.parametrize(("op", "dtype"), [x for x in pairs() if x.values[0] != "linear_cross_entropy"])
+def test_further_derivatives(module, op, dtype):
+    has_teacher = op not in ("softmax", "log_softmax", "cross_entropy", "entropy", "token_log_probability")
+    passed(drop_in(module, op), op, dtype, derivatives=["forward", "second", *["teacher"] * has_teacher])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_fused_loss_in_many_chunks(module, dtype, small_chunks):
+    assert_passes_with_every_option(module, "linear_cross_entropy", dtype)
 
 
 def compiled(op, **options):
@@ -87,7 +121,7 @@ def test_jax_with_options_at_every_width(op, dtype):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", OPS[:-1])
 def test_jax_eager(op):
     function = drop_in(ulpgate.jax, op)
 

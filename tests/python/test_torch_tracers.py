@@ -1,4 +1,4 @@
-"""A graph that is recorded from ulpgate.torch has the derivatives of the eager formulas, to the last bit."""
+"""A graph that is recorded from ulpgate.torch has the derivatives of the eager functions, to the last bit."""
 
 import io
 import subprocess
@@ -10,11 +10,22 @@ from typing import Any
 import pytest
 import torch
 from functorch.compile import make_boxed_func
+from stock import value_and_gradients as run
 from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from ulpgate.torch import cross_entropy, distillation, jsd, kl_divergence, log_softmax, reverse_kl, softmax
+from ulpgate.torch import (
+    binary_cross_entropy,
+    cross_entropy,
+    distillation,
+    entropy,
+    jsd,
+    kl_divergence,
+    log_softmax,
+    reverse_kl,
+    softmax,
+)
 
 Function = Callable[..., Tensor]
 SCALING = {"temperature": 0.7, "softcap": 50.0}
@@ -29,15 +40,11 @@ OPS: dict[str, tuple[Function, str, dict[str, Any]]] = {
     "kl": (kl_divergence, "teacher", SCALING),
     "reverse_kl": (reverse_kl, "teacher", SCALING),
     "jsd": (jsd, "teacher", {**SCALING, "beta": 0.3}),
+    "entropy": (entropy, "", SCALING),
+    "binary": (binary_cross_entropy, "labels", {"pos_weight": torch.tensor([0.5, 2, 1])}),
 }
 # "name+" has its options on.
 NAMES = [*OPS, *(f"{op}+" for op in OPS)]
-
-
-@pytest.fixture(autouse=True)
-def _without_kernels(monkeypatch: pytest.MonkeyPatch) -> None:
-    """Their last bits differ. test_torch_native.py holds them against the formulas."""
-    monkeypatch.setattr("ulpgate.torch._native.entry", lambda: None)
 
 
 class Model(torch.nn.Module):
@@ -53,6 +60,8 @@ def case(name: str, dtype: torch.dtype = torch.float32) -> tuple[Model, tuple[Te
     """Rows with a confident prediction, a tie, a masked class, and a teacher that is near or equal."""
     function, second, options = OPS[name.rstrip("+")]
     z = torch.tensor([[19, -9, -9.5], [3, 3, 1], [0.5, -torch.inf, 2], [0.25, 1, 2]], dtype=dtype)
+    if function is binary_cross_entropy:
+        z = z.nan_to_num(neginf=-200)
     teacher = z + torch.tensor([[3, 0, 1], [1e-5, 0, 0], [1, 0, 0], [0, 0, 0]], dtype=dtype)
     seconds = {
         "": (),
@@ -61,14 +70,6 @@ def case(name: str, dtype: torch.dtype = torch.float32) -> tuple[Model, tuple[Te
         "teacher": (teacher,),
     }
     return Model(partial(function, **options if name.endswith("+") else {})), (z, *seconds[second])
-
-
-def run(function: Function, *args: Tensor) -> list[Tensor]:
-    """The value, then the gradient for each floating-point argument."""
-    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in args]
-    value = function(*leaves)
-    upstream = torch.arange(value.numel()).cos().reshape(value.shape).to(value.dtype)
-    return [value.detach(), *torch.autograd.grad(value, [x for x in leaves if x.requires_grad], upstream)]
 
 
 def assert_same(got: Any, right: Any) -> None:
@@ -89,6 +90,11 @@ def jit_traced(model: Model, args: Any) -> Any:
     return torch.jit.trace(model, args)
 
 
+def symbolically_traced(model: Model, args: Any) -> Function:
+    function = model.function
+    return torch.fx.symbolic_trace((lambda z: function(z)) if len(args) == 1 else lambda z, y: function(z, y))
+
+
 def compiled_by_make_fx(model: Model, _: Any) -> Function:
     torch.compiler.reset()
     return torch.compile(model, backend=lambda graph, args: make_fx(graph)(*args), fullgraph=True)
@@ -101,12 +107,13 @@ def exported_then_compiled(model: Model, args: Any) -> Function:
 
 # name: (tracer, the ops that the quick tests give it)
 TRACERS: dict[str, tuple[Callable[..., Function], list[str]]] = {
-    "export": (exported, NAMES),
+    "export": (exported, NAMES[len(OPS) :]),
+    "symbolic": (symbolically_traced, ["index+", "jsd+"]),
     "strict": (partial(exported, strict=True), ["soft+"]),
     "decomposed": (decomposed, ["index+", "kl"]),
     "strict-decomposed": (partial(decomposed, strict=True), ["log_softmax+"]),
     "without-gradients": (torch.no_grad()(exported), ["index"]),
-    "make_fx": (lambda model, args: make_fx(model)(*args), NAMES),
+    "make_fx": (lambda model, args: make_fx(model)(*args), NAMES[: len(OPS)]),
     "pre-dispatch": (lambda model, args: make_fx(model, pre_dispatch=True)(*args), ["distillation"]),
     "jit": (jit_traced, ["index+"]),
     "backend": (compiled_by_make_fx, ["softmax"]),
@@ -122,7 +129,9 @@ TRACERS: dict[str, tuple[Callable[..., Function], list[str]]] = {
         for name in NAMES
     ],
 )
-def test_a_graph_has_the_eager_value_and_gradients(tracer: Any, name: str) -> None:
+def test_a_graph_has_the_eager_value_and_gradients(tracer: Any, name: str, both_ways: str, request: Any) -> None:
+    if tracer is jit_traced:  # which records no operator of ours
+        request.getfixturevalue("without_kernels")
     model, args = case(name)
     graph = tracer(model, tuple(torch.zeros_like(x) for x in args))
     assert_same(run(graph, *args), run(model, *args))
@@ -135,6 +144,22 @@ def test_a_graph_has_the_other_derivatives(name: str) -> None:
     assert_same(torch.func.hessian(graph)(*args), torch.func.hessian(model)(*args))
     gradient = Model(torch.func.grad(lambda *xs: model(*xs).square().sum()))
     assert_same(run(make_fx(gradient)(*args), *args), run(gradient, *args))
+
+
+def test_a_graph_runs_where_there_are_no_kernels(request: Any) -> None:
+    model, args = case("kl+")
+    graph = exported(model, args)
+    assert "ulpgate.rows" in graph.code
+    request.getfixturevalue("without_kernels")
+    assert_same(run(graph, *args), run(model, *args))
+    with torch.inference_mode():
+        assert_same(graph(*args), model(*args))
+
+
+def test_a_graph_refuses_a_teacher_that_it_would_read_past() -> None:
+    model, (z, teacher) = case("kl")
+    with pytest.raises(ValueError, match=r"second must be like torch.float32 \(4, 3\)"):
+        make_fx(model)(z, teacher)(z, teacher[:1])
 
 
 def test_vmap_is_exported() -> None:
@@ -150,14 +175,14 @@ def test_rows_may_vary_in_number() -> None:
     assert_same(run(graph, *args), run(model, *args))
 
 
-def test_compile_still_gets_the_formulas_to_fuse() -> None:
+def test_compile_gets_the_kernels_or_else_formulas_to_fuse(both_ways: str) -> None:
     codes = []
     backend = aot_autograd(fw_compiler=lambda graph, _: codes.append(graph.code) or make_boxed_func(graph))
     model, args = case("index+")
     torch.compiler.reset()
     run(torch.compile(model, backend=backend, fullgraph=True), *args)
-    assert len(codes) == 2
-    assert "ulpgate" not in "".join(codes)
+    assert [code.count("ulpgate.rows") for code in codes] == [both_ways == "kernels"] * 2
+    assert both_ways == "kernels" or "ulpgate" not in "".join(codes)
 
 
 LOAD = """

@@ -87,3 +87,11 @@ def loss(
     if reduction == "mean":
         return losses.sum() / mean_divisor + z_losses.sum() / kept.sum()
     return (losses + z_losses).sum() / (len(x) if reduction == "batchmean" else 1)
+
+
+def value_and_gradients(function, *args):
+    """The value, and the gradient for each floating-point argument. Every format holds the upstream one exactly."""
+    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in args]
+    value = function(*leaves)
+    upstream = (1.125 - torch.arange(value.numel()) % 11 * 0.25).reshape(value.shape).to(value.dtype)
+    return [value.detach(), *torch.autograd.grad(value, [x for x in leaves if x.requires_grad], upstream)]

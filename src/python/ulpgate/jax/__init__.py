@@ -7,7 +7,6 @@ all rows.
 Formats up to fp32 are computed in fp32 and rounded once. See docs/drop-ins.md.
 """
 
-from numbers import Real
 from typing import Any
 
 import jax
@@ -307,7 +306,7 @@ def _of_elements(op: str, first: ArrayLike, second: ArrayLike, where: ArrayLike 
 
 def _checked(temperature: Any, **given: Any) -> tuple[Options, Array | None]:
     """A temperature that is an array is an operand, and leaves the option off."""
-    if isinstance(temperature, Real) or not isinstance(temperature, jax.Array | np.ndarray):
+    if not isinstance(temperature, jax.Array | np.ndarray):
         return checked(temperature=temperature, **given), None
     if jnp.iscomplexobj(temperature):
         raise TypeError(f"temperature must be real, not {temperature.dtype}")

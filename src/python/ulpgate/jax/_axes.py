@@ -1,9 +1,10 @@
-"""A tuple of class axes, as one last axis."""
+"""An array's axes: a tuple of class axes as one last axis, and whether any may be sharded."""
 
 import math
 import operator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -15,6 +16,10 @@ Axis = int | tuple[int, ...] | None
 def are_several(axis: Axis) -> bool:
     """None stands for all."""
     return axis is None or isinstance(axis, tuple | list)
+
+
+def is_on_mesh(x: Array) -> bool:
+    return not jax.typeof(x).sharding.mesh.empty
 
 
 class Merger:

@@ -15,6 +15,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from .._dropins.divergences import NEAR, Divergence
 from .._dropins.elementary import small_expm1
+from ._axes import is_on_mesh
 from ._softmax import Softmax, normalize
 
 
@@ -42,7 +43,11 @@ class IndexCrossEntropy(Loss):
         super().__init__(z, target, axis)
         self.valid = (target >= 0) & (target < z.shape[axis])
         self.hot = lax.broadcasted_iota(target.dtype, z.shape, axis % z.ndim) == target
-        self.picked = jnp.take_along_axis(self.s.logits, target, axis, mode="fill", fill_value=-math.inf) - self.s.max
+        if is_on_mesh(z):  # JAX refuses a gather along an axis that is explicitly sharded
+            self.picked = self.s.sum(jnp.where(self.hot, self.s.logits, 0)) - self.s.max
+        else:
+            self.picked = jnp.take_along_axis(self.s.logits, target, axis, mode="clip") - self.s.max
+        self.picked = jnp.where(self.valid, self.picked, -math.inf)
         self.own, self.exp = jnp.exp(self.picked), jnp.where(self.hot, 0, self.s.exp)
         self.others = self.s.sum(self.exp)
 

@@ -9,6 +9,7 @@ from jax import Array
 
 from .._dropins import kernels
 from .._dropins.losses import Operands
+from ._axes import is_on_mesh
 
 _TARGET = "ulpgate_rows"
 _FORMATS = tuple(map(jnp.dtype, (jnp.float64, jnp.float32, jnp.bfloat16, jnp.float16, jnp.int32, jnp.bool_)))
@@ -17,7 +18,7 @@ _FORMATS = tuple(map(jnp.dtype, (jnp.float64, jnp.float32, jnp.bfloat16, jnp.flo
 @cache
 def is_loaded() -> bool:
     library = kernels.library()
-    if library is None or not hasattr(jax, "ffi"):
+    if library is None:
         return False
     try:
         jax.ffi.register_ffi_target(_TARGET, jax.ffi.pycapsule(library.ulpgate_xla_handler), platform="cpu")  # type: ignore[no-untyped-call]
@@ -28,8 +29,7 @@ def is_loaded() -> bool:
 
 def takes(x: Array) -> bool:
     """An array on a mesh is left to the formulas, which XLA can split along any axis."""
-    mesh = getattr(getattr(jax.typeof(x), "sharding", None), "mesh", None)
-    return x.dtype in _FORMATS and x.size > 0 and x.ndim <= kernels.MOST_AXES and (mesh is None or mesh.empty)
+    return x.dtype in _FORMATS and x.size > 0 and x.ndim <= kernels.MOST_AXES and not is_on_mesh(x)
 
 
 def run(settings: bytes, operands: Operands, upstream: Array | None, result: jax.ShapeDtypeStruct) -> Array:

@@ -73,7 +73,7 @@ def _formulas(*args: Array, call: _Call, kept: Array | None = None) -> Array:
 def _type_of_result(logits: Any, *_: Any, call: _Call) -> Any:
     keeps_classes = call.mode == "gradient" or call.op in SOFTMAXES
     shape = logits.shape if keeps_classes else shape_of_rows(logits.shape, call.axis)
-    return jax.core.ShapedArray(shape, logits.dtype if call.mode == "gradient" else call.dtype)  # type: ignore[no-untyped-call]
+    return jax.core.ShapedArray(shape, logits.dtype if call.mode == "gradient" else call.dtype)
 
 
 def _kernels(*args: Array, call: _Call) -> Array:

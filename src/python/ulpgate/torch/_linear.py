@@ -85,7 +85,7 @@ def _at_once(tensors: Sequence[Any], options: Options) -> Tensor:
     wide = arithmetic_of(*tensors[:4])
     with torch._C._DisableAutocast():
         logits = torch.nn.functional.linear(hidden.to(wide), matrix.to(wide).flatten(0, -2))
-    logits = logits if matrix.ndim == 2 else logits.unflatten(1, matrix.shape[:-1])
+    logits = logits if matrix.ndim == 2 else torch.unflatten(logits, 1, matrix.shape[:-1])
     logits = logits if bias is None else logits + bias.to(wide)
     return _operators.evaluate(*Operands(logits, target, weight), _op(target), 1 - logits.ndim, wide, *options)
 
@@ -122,7 +122,7 @@ def _in_chunks(
         logits = torch.mm(states, matrix.T, out=room[: len(states)])
         if bias is not None:
             logits += bias.flatten()
-        operands = Operands(logits.unflatten(1, shape), target[rows], weight)
+        operands = Operands(logits.view(-1, *shape), target[rows], weight)
         _write_chunk(operands, None if upstream is None else upstream[rows], losses[rows], options)
         if of_hidden is not None:
             torch.mm(logits, matrix, out=of_hidden[rows])
@@ -138,7 +138,7 @@ def _weight_and_divisor(target: Tensor, weight: Tensor | None, rows: int, option
         return weight, 1
     if options.reduction == "batchmean" or target.is_floating_point():
         return weight, rows
-    counted = target != options.ignore_index
+    counted: Any = target != options.ignore_index
     return (None, counted.sum()) if weight is None else for_one_mean(torch, weight, target, counted, options.z_loss)
 
 

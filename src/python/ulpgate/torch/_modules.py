@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from . import _functions
@@ -103,7 +104,7 @@ class LinearCrossEntropyLoss(_WithOptions):
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         matrix, bias = (
-            x if x is None or not self.out_features else x.unflatten(0, (self.num_classes, *self.out_features))
+            x if x is None or not self.out_features else torch.unflatten(x, 0, (self.num_classes, *self.out_features))
             for x in (self.linear.weight, self.linear.bias)
         )
         return _functions.linear_cross_entropy(input, matrix, target, bias=bias, weight=self.weight, **self._options())

@@ -1,4 +1,4 @@
-"""The ops on rows and on elements as the operators ulpgate::rows and ulpgate::rows_gradient, and their place in autograd.
+"""The ops on rows and elements as the operators ulpgate::rows and ulpgate::rows_gradient, and in autograd.
 
 Each function takes the `Operands`, and then the settings: the op, its axis from the end, the value's format
 and the fields of `Options`. They are flat because Dynamo and the dispatcher pass only tensors and plain values.
@@ -91,7 +91,7 @@ def _new_value(logits: Tensor, settings: Sequence[Any]) -> Tensor:
 
 def _value(tensors: Sequence[Any], settings: Sequence[Any]) -> Tensor:
     value = _new_value(tensors[0], settings)
-    _native.run(packed_settings(*settings[:2], settings[3:]), (*tensors, None, value, None))
+    _native.run(packed_settings(settings[0], settings[1], settings[3:]), (*tensors, None, value, None))
     return value
 
 
@@ -99,7 +99,7 @@ def _gradient(route: Route, upstream: Tensor, tensors: Sequence[Any], settings: 
     if route is Route.OPERATOR:
         return below_autograd(_ROWS_GRADIENT, upstream, *tensors, *settings)
     gradient = torch.empty_like(tensors[0])
-    _native.run(packed_settings(*settings[:2], settings[3:]), (*tensors, upstream, None, gradient))
+    _native.run(packed_settings(settings[0], settings[1], settings[3:]), (*tensors, upstream, None, gradient))
     return gradient
 
 
