@@ -55,13 +55,18 @@ void convert(const From* from, To* to, std::size_t count) {
   for (; k < count; ++k) to[k] = rounded<To>(from[k]);
 }
 
-/// The numbers of one row of an array, `stride` apart.
+/// Numbers of an array, `stride` apart.
 template <class R>
 struct Line {
   [[nodiscard]] R first() const {
     R number = 0;
     with_numbers(*array, [&](const auto* numbers) HWY_ATTR { number = static_cast<R>(numbers[offset]); });
     return number;
+  }
+
+  template <class Integer>
+  [[nodiscard]] std::int64_t integer(std::size_t k) const {
+    return static_cast<const Integer*>(array->data)[from(k).offset];
   }
 
   [[nodiscard]] Line from(std::size_t k) const {
@@ -74,14 +79,17 @@ struct Line {
     return serves ? std::span(static_cast<R*>(array->data) + offset, buffer.size()) : buffer;
   }
 
-  [[nodiscard]] std::span<const R> read(std::span<R> buffer) const {
-    const std::span<R> row = room(buffer);
-    if (row.data() != buffer.data()) return row;
+  void copy_to(std::span<R> row) const {
     with_numbers(*array, [&](const auto* numbers) HWY_ATTR {
       if (stride == 0) return void(std::ranges::fill(row, static_cast<R>(numbers[offset])));
       if (stride == 1) return convert(numbers + offset, row.data(), row.size());
       for (std::int64_t k = 0; k < std::ssize(row); ++k) row[k] = static_cast<R>(numbers[offset + k * stride]);
     });
+  }
+
+  [[nodiscard]] std::span<const R> read(std::span<R> buffer) const {
+    const std::span<R> row = room(buffer);
+    if (row.data() == buffer.data()) copy_to(row);
     return row;
   }
 
@@ -110,16 +118,12 @@ class Position {
     indices_[0] = static_cast<std::int64_t>(row);
   }
 
-  /// In an array that has one element for each row.
-  [[nodiscard]] std::int64_t offset(const dropins::Array& array) const {
+  /// In an array that has one element for each row: this row's, and those that follow along the last axis.
+  template <class R>
+  [[nodiscard]] Line<R> numbers(const dropins::Array& array) const {
     std::int64_t offset = 0;
     for (std::size_t k = 0; k < axes_; ++k) offset += indices_[k] * array.strides[k];
-    return offset;
-  }
-
-  template <class R>
-  [[nodiscard]] Line<R> number(const dropins::Array& array) const {
-    return {&array, offset(array), 0};
+    return {&array, offset, axes_ > 0 ? array.strides[axes_ - 1] : 0};
   }
 
   /// In an array of the logits' shape.
@@ -128,6 +132,12 @@ class Position {
     std::int64_t offset = 0;
     for (std::size_t k = 0; k < axes_; ++k) offset += indices_[k] * array.strides[among_logits(k)];
     return {&array, offset, array.strides[axis_]};
+  }
+
+  /// Likewise, class k of this row and of those that follow along the last axis of rows.
+  template <class R>
+  [[nodiscard]] Line<R> column(const dropins::Array& array, std::size_t k) const {
+    return {&array, line<R>(array).from(k).offset, array.strides[among_logits(axes_ - 1)]};
   }
 
  private:

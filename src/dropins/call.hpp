@@ -13,6 +13,7 @@ namespace ulpgate::dropins {
 
 inline constexpr std::size_t kMostAxes = 8;
 
+/// `softmax_of_value` is softmax's gradient alone, with no options, from its value in place of the logits.
 enum class Op : std::uint8_t {
   softmax,
   log_softmax,
@@ -24,7 +25,8 @@ enum class Op : std::uint8_t {
   reverse_kl,
   jsd,
   binary,
-  estimator
+  estimator,
+  softmax_of_value
 };
 enum class Reduction : std::uint8_t { none, sum, mean, batchmean };
 

@@ -97,12 +97,10 @@ class Elements {
 
   [[nodiscard]] std::size_t count() const {
     if (call_.mask.data == nullptr) return size_of(call_);
-    const auto* mask = static_cast<const std::uint8_t*>(call_.mask.data);
     std::size_t count = 0;
     for (std::size_t row = 0; row < sums_.size() / pieces_; ++row) {
       const Line<R> line = Position(call_, row).line<R>(call_.mask);
-      for (std::int64_t k = 0; k < static_cast<std::int64_t>(length_); ++k)
-        count += mask[line.offset + k * line.stride] != 0 ? 1 : 0;
+      for (std::size_t k = 0; k < length_; ++k) count += line.template integer<std::uint8_t>(k) != 0 ? 1 : 0;
     }
     return count;
   }

@@ -32,6 +32,18 @@ HWY_INLINE Vector<R> capped_slope(Vector<R> z, R cap) {
   return all(R{4}) * decay / (sum * sum);
 }
 
+/// q (upstream - sum(q upstream)), from the probabilities q.
+template <class R>
+void softmax_gradient(std::span<const R> q, std::span<const R> upstream, std::span<R> gradient) {
+  Vector<R> products = all(R{0});
+  each_vector<R>(gradient.size(), kNoClass, [&](auto at) HWY_ATTR {
+    products = hn::MulAdd(at.load(q.data(), 0), at.load(upstream.data(), 0), products);
+  });
+  write_zero_sum(gradient, top_of(q), [q, upstream, mean = total_of(products)](auto at) HWY_ATTR {
+    return at.load(q.data(), 0) * (at.load(upstream.data(), 0) - all(mean));
+  });
+}
+
 /// The formulas are for x = cap tanh(z / cap) / temperature. Gradients are for the logits z, and may be empty.
 template <class R>
 class Row {
@@ -49,6 +61,7 @@ class Row {
         buffers_(buffers) {}
 
   void normalise(std::span<R> value, Numbers upstream, std::span<R> gradient) {
+    if (settings_.op == dropins::Op::softmax_of_value) return softmax_gradient(z_, upstream, gradient);
     const Numbers x = cooled(squashed(z_, buffer(0)), buffer(0));
     (settings_.op == dropins::Op::softmax ? softmax<R> : log_softmax<R>)(x, value, upstream, gradient);
     pull_back(gradient);

@@ -69,6 +69,7 @@ def test_an_exported_program_needs_no_kernel():
     assert_close(exported.call(Z, INDEX), step(fixed.cross_entropy)(Z, INDEX))
 
 
+@pytest.mark.full
 def test_without_jit():
     with jax.disable_jit():
         got = step(fixed.cross_entropy)(Z, INDEX)

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import stock as plain
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
@@ -127,6 +128,7 @@ def test_autocast_rounds_no_logit(rows, small_chunks):
         (lambda h, m, b, t: ours(h, m.T, b, t), ValueError, r"linear_weight \[classes, depth\]"),
         (lambda h, m, b, t: ours(h, m, b[1:], t), ValueError, "bias must have shape"),
         (lambda h, m, b, t: ours(h, m, b, t[1:]), ValueError, "class indices must have shape"),
+        (lambda h, m, b, t: make_fx(Model())(h, m, b, t)(h[:5], m, b, t[:1]), ValueError, "indices must have shape"),
         (lambda h, m, b, t: ours(h, m, b, t.abs()), IndexError, "out of bounds"),
         (lambda h, m, b, t: ours(h.long(), m, b, t), TypeError, "input must be floating point"),
         (lambda h, m, b, t: ours(h, m, b, t, linear_bias=b), TypeError, "not both"),

@@ -98,6 +98,30 @@ def test_other_backward_passes_follow_a_native_forward_pass(loss, more_of):
     torch.testing.assert_close([further[0], batched[0], again[0], z.grad], [right] * 4)
 
 
+@pytest.mark.parametrize("shape", [(70, 3), (2, 37, 3, 70)])
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+def test_many_short_rows_give_what_the_formulas_give(shape, reduction, request):
+    z = logits(*shape)
+    z[0, 0], z[1, 1] = z[0, 0] + 30, torch.nan
+    more = indices(z).where(z[:, 1] == z[:, 1], -100), logits(shape[1]).exp()
+    by_kernels = step(partial(fixed.cross_entropy, reduction=reduction), z, more)
+    with pytest.raises(IndexError, match="out of bounds"):
+        fixed.cross_entropy(z, more[0], ignore_index=0)
+    request.getfixturevalue("without_kernels")
+    torch.testing.assert_close(
+        by_kernels, step(partial(fixed.cross_entropy, reduction=reduction), z, more), rtol=1e-5, atol=0
+    )
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_a_softmax_is_packed_and_lets_its_logits_be_overwritten(name, both_ways):
+    def overwriting(module, z):
+        scores = z.T * 2
+        return getattr(module, name)(scores, 1).view(-1) * scores.exp_().flatten()
+
+    torch.testing.assert_close(*(step(partial(overwriting, module), logits(3, 5), []) for module in (fixed, torch)))
+
+
 def test_tensors_whose_memory_is_not_their_numbers():
     z = logits(2, 5).requires_grad_()
     torch.testing.assert_close(fixed.entropy(torch._neg_view(z)), fixed.entropy(-z))

@@ -109,11 +109,19 @@ std::size_t top_of(std::span<const R> row) {
     max = hn::GetLane(hn::MaxOfLanes(kTag<R>, largest));
     first = start;
   }
-  for (; start < row.size(); ++start) {
-    if (row[start] > max) max = row[first = start];
+  Vector<R> rest = all(kMasked<R>);
+  each_vector<R>(row.size() - start, kNoClass,
+                 [&](auto at) HWY_ATTR { rest = hn::Max(rest, at.load(row.data() + start, kMasked<R>)); });
+  if (!hn::AllFalse(kTag<R>, rest > all(max))) {
+    max = hn::GetLane(hn::MaxOfLanes(kTag<R>, rest));
+    first = start;
   }
-  const auto found = std::find(row.begin() + static_cast<std::ptrdiff_t>(first), row.end(), max);
-  return found == row.end() ? 0 : static_cast<std::size_t>(found - row.begin());
+  for (; first < row.size(); first += kLanes<R>) {
+    const Partial<R> at{first, std::min(kLanes<R>, row.size() - first), kNoClass};
+    const auto lane = hn::FindFirstTrue(kTag<R>, at.load(row.data(), kMasked<R>) == all(max));
+    if (lane >= 0 && static_cast<std::size_t>(lane) < at.count) return first + static_cast<std::size_t>(lane);
+  }
+  return 0;
 }
 
 /// The sum of x^(k - kFrom) / k! for k from kFrom to kTo.

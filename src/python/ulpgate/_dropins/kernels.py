@@ -23,6 +23,7 @@ _OPS = (
     "jsd",
     "binary",
     "estimator",
+    "softmax_of_value",
 )
 _SETTINGS = struct.Struct("@BB?qq5d")
 

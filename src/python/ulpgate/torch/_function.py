@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 
 from ._tracing import Call, define, drops_derivatives, records_transforms
 
-_F = TypeVar("_F", bound=Callable[..., Tensor])
+_F = TypeVar("_F", bound=Callable[..., Any])
 _R = TypeVar("_R", bound="type[RowFunction]")
 
 

@@ -16,7 +16,7 @@ from .._dropins.losses import Operands, for_one_mean, reduced
 from .._dropins.options import Options
 from .._dropins.shapes import rows_of_chunk
 from . import _native, _operators
-from ._arguments import class_weights, indices_or_probabilities
+from ._arguments import class_weights, indices_or_probabilities, require_layer
 from ._function import in_graph
 from ._operators import OPTIONS_SCHEMA
 from ._routing import Route, below_autograd, pulled_back, records_gradients, route_of
@@ -71,6 +71,16 @@ class _Chunked(torch.autograd.Function):
         )
 
 
+def _checked(tensors: Sequence[Any], options: Options) -> tuple[Any, ...]:
+    """A recorded graph has lost the function's own checks, and the kernels would read past an array's end."""
+    hidden, matrix, bias, target, weight = tensors
+    require_layer(hidden, matrix, bias)
+    if hidden.ndim != 2:
+        raise ValueError(f"hidden must be [rows, depth], not {tuple(hidden.shape)}")
+    _, target = indices_or_probabilities(target, (hidden.shape[0], *matrix.shape[:-1]), 1 - matrix.ndim, options)
+    return hidden, matrix, bias, target, class_weights(weight, matrix.shape[0])
+
+
 def _rows_of_chunk(matrix: Tensor) -> int:
     return rows_of_chunk(math.prod(matrix.shape[:-1]))
 
@@ -103,10 +113,7 @@ def _in_chunks(
 ) -> list[Tensor]:
     """The value, and the gradients that are needed."""
     wide, shape = arithmetic_of(*tensors[:4]), tensors[1].shape[:-1]
-    hidden, matrix, bias, target, weight = tensors
-    # A recorded graph has lost the function's own checks.
-    _, target = indices_or_probabilities(target, (len(hidden), *shape), -len(shape), options)
-    weight = class_weights(weight, shape[0])
+    hidden, matrix, bias, target, weight = _checked(tensors, options)
     losses, *gradients = _new_results(tensors, needs, "none")
     weight, divisor = _weight_and_divisor(target, None if weight is None else weight.to(wide), losses.numel(), options)
     upstream = None if upstream is None else (upstream / divisor).expand(losses.shape)
@@ -163,7 +170,8 @@ def _write_chunk(operands: Operands, upstream: Tensor | None, losses: Tensor, op
 
 
 def _differentiable_gradients(upstream: Tensor, *args: Any) -> Any:
-    tensors, needs, options = args[:5], args[5], Options(*args[6:])
+    needs, options = args[5], Options(*args[6:])
+    tensors = _checked(args[:5], options)
     route = route_of((upstream, *tensors), options, needs_kernels=False)
     if route is not Route.FORMULAS and not records_gradients(upstream, *tensors):
         return below_autograd(_GRADIENTS, upstream, *args)
@@ -177,7 +185,7 @@ _VALUE = register(
     f"({_TENSORS}, {OPTIONS_SCHEMA}) -> Tensor",
     lambda *args: _in_chunks(None, args[:5], _NO_NEEDS, Options(*args[5:]))[0],
     lambda *args: _new_results(args[:5], _NO_NEEDS, args[-1])[0],
-    evaluate,
+    lambda *args: evaluate(*_checked(args[:5], Options(*args[5:])), *args[5:]),
 )
 _GRADIENTS = register(
     "linear_gradients",

@@ -12,13 +12,14 @@ from torch import Tensor
 
 from .._dropins.kernels import packed_settings
 from .._dropins.losses import ON_ELEMENTS, SOFTMAXES, Operands
-from .._dropins.options import Options
+from .._dropins.options import Options, checked
 from .._dropins.shapes import shape_of_rows
 from . import _native
 from ._arguments import class_axis
 from ._function import in_graph
 from ._routing import Route, below_autograd, pulled_back, records_gradients, route_of
 from ._rows import by_formulas
+from ._softmax import center
 from ._tracing import register
 
 OPTIONS_SCHEMA = (
@@ -32,6 +33,9 @@ _SCHEMA = (
 )
 # A divergence's gradient for the teacher is that of another for the student, with the two exchanged.
 _MIRRORS = {"kl": "reverse_kl", "reverse_kl": "kl", "jsd": "jsd"}
+_OF_VALUE = {"softmax": "softmax_of_value", "log_softmax": "log_softmax"}
+_KEEP_CLASSES = *SOFTMAXES, *ON_ELEMENTS, "softmax_of_value"
+_NO_OPTIONS = checked()
 
 
 @in_graph
@@ -45,18 +49,26 @@ def evaluate(*args: Any) -> Tensor:
 
 
 class _Kernel(torch.autograd.Function):
-    """Saves only its inputs."""
-
     @staticmethod
     def forward(ctx: Any, *args: Any) -> Any:
         *tensors, settings, route = args
+        value = _value(tensors, settings) if route is Route.DIRECT else below_autograd(_ROWS, *tensors, *settings)
+        if settings[0] in SOFTMAXES and _is_value_enough(tensors, settings):
+            # As the stock functions do, which lets the logits be freed or overwritten. log q are logits of q too.
+            tensors[0], settings = value, (_OF_VALUE[settings[0]], *settings[1:])
         ctx.save_for_backward(*tensors)
         ctx.settings = settings
-        return _value(tensors, settings) if route is Route.DIRECT else below_autograd(_ROWS, *tensors, *settings)
+        return value
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         return *_gradients(upstream, ctx.saved_tensors, ctx.settings, ctx.needs_input_grad[:_OPERANDS]), None, None
+
+
+def _is_value_enough(tensors: Sequence[Any], settings: Sequence[Any]) -> bool:
+    """For a softmax's gradient. One that is rounded to 16 bits is not."""
+    dtype, is_scaled = tensors[0].dtype, tensors[4] is not None or settings[3:] != _NO_OPTIONS
+    return dtype is settings[2] and dtype.itemsize >= 4 and not is_scaled
 
 
 def _formulas(tensors: Sequence[Any], settings: Sequence[Any]) -> Tensor:
@@ -64,10 +76,13 @@ def _formulas(tensors: Sequence[Any], settings: Sequence[Any]) -> Tensor:
     return by_formulas(Operands(*tensors), op, dim, dtype, Options(*options))
 
 
+@in_graph  # for compiled autograd
 def _gradients(upstream: Tensor, tensors: Sequence[Any], settings: Sequence[Any], needs: Sequence[bool]) -> list[Any]:
     op = settings[0]
     route = route_of((upstream, *tensors), settings)
     if route is Route.FORMULAS or torch.is_grad_enabled() or True in needs[2 if op in _MIRRORS else 1 :]:
+        if op == "softmax_of_value":
+            return [tensors[0] * center(tensors[0], upstream, settings[1]), *[None] * (_OPERANDS - 1)]
         return pulled_back(lambda *aliases: _formulas(aliases, settings), tensors, needs, upstream)
     gradients: list[Any] = [None] * _OPERANDS
     if needs[0]:
@@ -82,7 +97,7 @@ def _gradients(upstream: Tensor, tensors: Sequence[Any], settings: Sequence[Any]
 def _shape_of_value(logits: Tensor, settings: Sequence[Any]) -> Sequence[int]:
     if settings[-1] != "none":
         return ()
-    return logits.shape if settings[0] in SOFTMAXES + ON_ELEMENTS else shape_of_rows(logits.shape, settings[1])
+    return logits.shape if settings[0] in _KEEP_CLASSES else shape_of_rows(logits.shape, settings[1])
 
 
 def _new_value(logits: Tensor, settings: Sequence[Any]) -> Tensor:
@@ -111,7 +126,7 @@ def _require_shapes(upstream: Tensor | None, tensors: Sequence[Any], settings: S
         if class_axis(logits, dim) != dim:
             raise ValueError(f"dim must be counted from the end, and {dim} is not")
         rows, classes = shape_of_rows(logits.shape, dim), (logits.shape[dim],)
-    if tensors[1] is None and op not in (*SOFTMAXES, "entropy"):
+    if tensors[1] is None and op not in (*SOFTMAXES, "softmax_of_value", "entropy"):
         raise ValueError(f"{op} needs a second tensor")
     expected = {
         "logits": (logits.shape, floating),
@@ -144,14 +159,24 @@ def _run_gradient(upstream: Tensor, *args: Any) -> Any:
     return _gradient(Route.DIRECT, upstream, tensors, settings)
 
 
+def _differentiable_value(*args: Any) -> Tensor:
+    _require_shapes(None, args[:_OPERANDS], args[_OPERANDS:])
+    return evaluate(*args)
+
+
 def _differentiable_gradient(upstream: Tensor, *args: Any) -> Any:
     tensors, settings = args[:_OPERANDS], args[_OPERANDS:]
+    _require_shapes(upstream, tensors, settings)
     with torch.set_grad_enabled(records_gradients(upstream, *tensors)):
         return _gradients(upstream, tensors, settings, [k == 0 for k in range(_OPERANDS)])[0]
 
 
 _ROWS = register(
-    "rows", f"({_SCHEMA}) -> Tensor", _run_value, lambda *args: _new_value(args[0], args[_OPERANDS:]), evaluate
+    "rows",
+    f"({_SCHEMA}) -> Tensor",
+    _run_value,
+    lambda *args: _new_value(args[0], args[_OPERANDS:]),
+    _differentiable_value,
 )
 _ROWS_GRADIENT = register(
     "rows_gradient",

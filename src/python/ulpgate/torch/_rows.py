@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._dropins.divergences import DIVERGENCES, Divergence
 from .._dropins.elementary import capped, capped_slope
-from .._dropins.losses import Operands, evaluate
+from .._dropins.losses import SOFTMAXES, Operands, evaluate
 from .._dropins.options import Options
 from .._dropins.rows import Rows
 from . import _autograd, _softmax
@@ -148,4 +148,5 @@ def by_formulas(operands: Operands, op: str, dim: int, dtype: torch.dtype, optio
         operands = operands._replace(second=operands.second.long())
     wide = _softmax.arithmetic_of(*operands[:2]) == torch.float64
     result: Tensor = evaluate(TorchRows(dim, wide), op, operands, options)
-    return settled(result).to(dtype)
+    result = settled(result).to(dtype)
+    return result.contiguous() if op in SOFTMAXES else result  # callers of the stock ones count on it for `view`
