@@ -130,9 +130,10 @@ Call call_of(const xla::Frame& frame) {
 extern "C" __attribute__((visibility("default"))) xla::Error* ulpgate_xla_handler(const xla::Frame* frame) {
   if (xla::Extension* extension = frame->header.extension;
       extension != nullptr && extension->type == xla::kMetadataExtension) {
-    // An older XLA takes no newer version than its own, and has all that is used here.
+    // An older XLA takes no newer version than its own. The oldest does not tell its own here.
     xla::Metadata& metadata = *reinterpret_cast<xla::MetadataExtension*>(extension)->metadata;
-    const int minor = std::min(frame->api->version.minor, xla::kMinorVersion);
+    const int minor = frame->api == nullptr ? xla::kOldestMinorVersion
+                                            : std::min(frame->api->version.minor, xla::kNewestMinorVersion);
     metadata.version = {{sizeof metadata.version, nullptr}, xla::kMajorVersion, minor};
     metadata.traits = 0;
     return nullptr;

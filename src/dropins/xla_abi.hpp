@@ -9,7 +9,8 @@
 namespace ulpgate::dropins::xla {
 
 inline constexpr int kMajorVersion = 0;
-inline constexpr int kMinorVersion = 3;  ///< the newest that was tested
+inline constexpr int kOldestMinorVersion = 1;  ///< that of jaxlib 0.6.2
+inline constexpr int kNewestMinorVersion = 3;  ///< that of jaxlib 0.10.2
 
 inline constexpr int kMetadataExtension = 1;
 inline constexpr int kResourceExhausted = 8;

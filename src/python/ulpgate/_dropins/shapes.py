@@ -12,8 +12,7 @@ def shape_of_rows(shape: Sequence[int], axis: int) -> tuple[int, ...]:
 
 
 def broadcast(xp: Any, name: str, x: Array, shape: Sequence[int]) -> Array:
-    fits = all(own == 1 or own == size for own, size in zip(x.shape[::-1], shape[::-1], strict=False))
-    if x.ndim > len(shape) or not fits:
+    if x.ndim > len(shape) or any(x.shape[k] != 1 and x.shape[k] != shape[k] for k in range(-x.ndim, 0)):
         raise ValueError(f"{name} of shape {tuple(x.shape)} cannot be broadcast to {tuple(shape)}")
     return xp.broadcast_to(x, shape)
 
