@@ -6,10 +6,10 @@ from typing import Any
 from .rows import Array
 
 
-def _tail(x: Array) -> Array:
+def _tail(x: Array, spare_terms: int = 0) -> Array:
     """expm1(x) / x - 1 for |x| <= 1/2."""
     # Relative to 1, the first term left out is 2^-8 / 9! < 2^-26, or 2^-14 / 15! < 2^-54.
-    degree = 14 if x.dtype.itemsize == 8 else 8
+    degree = (14 if x.dtype.itemsize == 8 else 8) + spare_terms
     tail = x * (1 / math.factorial(degree))
     for k in range(degree - 1, 1, -1):
         tail = x * (tail + 1 / math.factorial(k))
@@ -21,9 +21,9 @@ def small_expm1(x: Array) -> Array:
     return x + x * _tail(x)
 
 
-def small_excess(x: Array) -> Array:
-    """expm1(x) - x for |x| <= 1/2. It is never negative."""
-    return x * _tail(x)
+def small_excess(x: Array, derivatives: int = 0) -> Array:
+    """expm1(x) - x for |x| <= 1/2. It is never negative. Each derivative that is to be as exact takes one more term."""
+    return x * _tail(x, derivatives)
 
 
 def expm1(xp: Any, x: Array) -> Array:

@@ -25,4 +25,4 @@ def kl_estimator(xp: Any, own: Array, reference: Array) -> Array:
     is_small = abs(d) < 0.5
     # Past 1000 exp(d) is infinite, and so must the difference be if d has overflowed too.
     large = (xp.exp(d) - 1) - xp.where(d > 1000, 0, d)
-    return xp.where(is_small, small_excess(xp.where(is_small, d, 0)), large)
+    return xp.where(is_small, small_excess(xp.where(is_small, d, 0), derivatives=2), large)
