@@ -73,6 +73,8 @@ LOSSES = {
     "kl_estimator": ("logits teacher", stock_kl_estimator, fixed.kl_estimator),
     "linear": ("hidden matrix targets", stock_linear, fixed.linear_cross_entropy),
 }
+# Their memory is not shown: XLA keeps some buffers from one call until the next.
+JAX_LABELS = "Optax", "ours in JAX"
 OF_JAX = {
     "cross_entropy": (optax.softmax_cross_entropy_with_integer_labels, ulpgate.jax.cross_entropy),
     "kl_divergence": (optax_kl, ulpgate.jax.kl_divergence),
@@ -125,15 +127,15 @@ def compare(name, shape, dtype, repeats):
         torch.compiler.reset()
         for label, loss in (("compiled stock", stock), ("compiled ours", ours)):
             steps[label] = torch_step(torch.compile(loss, fullgraph=True), args)
-        steps |= {
-            label: jax_step(loss, args) for label, loss in zip(("Optax", "ours in JAX"), OF_JAX[name], strict=True)
-        }
+        steps |= {label: jax_step(loss, args) for label, loss in zip(JAX_LABELS, OF_JAX[name], strict=True)}
     calls, repeats = (1, repeats) if shape == LARGE else (20, 20 * repeats)
     _, *rounds = [[measured(step, calls) for step in steps.values()] for _ in range(repeats + 1)]
     cells = [f"stock {statistics.median(x[0][0] for x in rounds) * 1e3:.3g} ms"]
     for k, label in list(enumerate(steps))[1:]:
         slower, larger = (statistics.median(x[k][what] / (x[0][what] or 1) for x in rounds) for what in (0, 1))
-        cells.append(f"{label} {slower:.2f}" + (f" ({larger:.2f})" if shape == LARGE else ""))
+        cells.append(
+            f"{label} {slower:.2f}" + (f" ({larger:.2f})" if shape == LARGE and label not in JAX_LABELS else "")
+        )
     print(f"{name}, {dtype}, {shape}, {torch.get_num_threads()} threads:", "; ".join(cells), flush=True)
 
 

@@ -48,8 +48,12 @@ class Rows {
   }
 
  private:
+  static constexpr R kNaN = std::numeric_limits<R>::quiet_NaN();
   static constexpr std::size_t kTile = 64;
   enum Buffer : std::uint8_t { kLogits, kSecond, kValue, kGradient, kOwnBuffers };
+
+  /// In JAX, padding often has a target that is no class, and the caller discards its loss.
+  static R gradient_of_stray(R upstream) { return upstream == 0 ? 0 : kNaN; }
 
   /// A strip is the rows along the last axis that is not that of the classes.
   static std::size_t length_of_strip(const dropins::Call& call) {
@@ -117,8 +121,8 @@ class Rows {
     for (std::size_t k = 0; k < rows; ++k) {
       const bool is_class = targets[k] < classes_;
       indices[k] = is_class ? static_cast<R>(targets.index(k)) : 0;
-      weights[k] = !is_class ? std::numeric_limits<R>::quiet_NaN() : weight_.empty() ? 1 : weight_[targets[k]];
-      factors[k] = factors[k] / static_cast<R>(divisor_) * weights[k];
+      weights[k] = !is_class ? kNaN : weight_.empty() ? 1 : weight_[targets[k]];
+      factors[k] = is_class ? factors[k] / static_cast<R>(divisor_) * weights[k] : gradient_of_stray(factors[k]);
       if (!is_class && targets.counts(k)) has_stray_target_ = true;
     }
     cross_entropy_across_rows<R>(buffers.first(classes_ * rows), std::span(indices).first(rows), factors);
@@ -151,7 +155,8 @@ class Rows {
       std::ranges::fill(gradient, 0);
     } else if (settings_.op == Op::index && targets[0] >= classes_) {
       has_stray_target_ = true;
-      std::ranges::fill(gradient, loss = std::numeric_limits<R>::quiet_NaN());
+      loss = kNaN;
+      if (!gradient.empty()) std::ranges::fill(gradient, gradient_of_stray(at.numbers<R>(call_.upstream).first()));
     } else {
       const R temperature = call_.temperature.data != nullptr ? at.numbers<R>(call_.temperature).first()
                                                               : static_cast<R>(settings_.temperature);

@@ -63,6 +63,14 @@ def test_transforms_give_what_the_formulas_give(transform, request):
     assert_close(by_kernels, jax.jit(lambda: transform())())
 
 
+@pytest.mark.parametrize("rows", [2, 9])
+def test_padding_whose_loss_is_discarded_may_have_any_target(rows):
+    z, index = np.zeros((rows, 2), np.float32), np.array([0, *[-100] * (rows - 1)])
+    assert np.isnan(fixed.cross_entropy(z, index)[1:]).all()
+    _, gradient = step(lambda z: jnp.where(index >= 0, fixed.cross_entropy(z, index), 0))(z)
+    assert_close(gradient, np.log(2) * np.outer(index >= 0, [-1, 1]))
+
+
 def test_an_exported_program_needs_no_kernel():
     exported = jax.export.export(step(fixed.cross_entropy))(Z, INDEX)
     assert "custom_call @ulpgate" not in exported.mlir_module()

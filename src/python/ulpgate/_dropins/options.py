@@ -14,7 +14,7 @@ RANGES = {
 }
 REDUCTIONS = ("none", "sum", "mean", "batchmean")
 
-# The abstract classes come last, since each test of one takes as long as a small batch's row.
+# The abstract classes come last, since they are slow to test for.
 _INTEGERS, _NUMBERS = (int, Integral), (float, int, Real)
 
 

@@ -11,9 +11,13 @@ from .._dropins.shapes import for_each_row, require_layer_shapes, shape_of_rows
 from ._routing import has_values
 
 
-def require_floating(name: str, x: Tensor) -> None:
+def _require_tensor(name: str, x: Tensor) -> None:
     if not isinstance(x, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(x).__name__}")
+
+
+def require_floating(name: str, x: Tensor) -> None:
+    _require_tensor(name, x)
     if not x.is_floating_point():
         raise TypeError(f"{name} must be floating point, not {x.dtype}")
 
@@ -34,6 +38,7 @@ def require_one_shape(shape: Any, second: Tensor) -> None:
 
 def class_indices(target: Tensor, shape: Any, axis: int, options: Options) -> Tensor:
     """For logits of this shape."""
+    _require_tensor("target", target)
     require_fit_for_target(options, is_index=True)
     if target.dtype is not torch.int64:
         if target.dtype == torch.bool or target.is_complex() or target.is_floating_point():
@@ -53,9 +58,7 @@ def class_indices(target: Tensor, shape: Any, axis: int, options: Options) -> Te
 
 def indices_or_probabilities(target: Tensor, shape: Any, axis: int, options: Options) -> tuple[str, Tensor]:
     """The op that a cross-entropy's target asks for, and that target."""
-    if not isinstance(target, Tensor):
-        raise TypeError(f"target must be a tensor, not {type(target).__name__}")
-    if not target.is_floating_point():
+    if not isinstance(target, Tensor) or not target.is_floating_point():
         return "index", class_indices(target, shape, axis, options)
     require_fit_for_target(options, is_index=False)
     require_one_shape(shape, target)
@@ -71,8 +74,7 @@ def require_layer(hidden: Tensor, matrix: Tensor, bias: Tensor | None) -> None:
 
 def real(name: str, x: Tensor) -> Tensor:
     """As floating point."""
-    if not isinstance(x, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(x).__name__}")
+    _require_tensor(name, x)
     if x.is_complex():
         raise TypeError(f"{name} must be real, not {x.dtype}")
     return x if x.is_floating_point() else x.float()

@@ -18,7 +18,7 @@ _PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 
 
 class Route(Enum):
-    DIRECT = "the kernels, without the dispatcher, which would double the time of a small batch"
+    DIRECT = "the kernels, without the dispatcher, whose cost would show on a small batch"
     OPERATOR = "the kernels as an operator, for whatever is watching or recording"
     FORMULAS = "PyTorch's own operations"
 

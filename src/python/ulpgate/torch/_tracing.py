@@ -69,7 +69,7 @@ def recorded(function: Call, arguments: dict[str, Any]) -> Tensor:
 
 
 def is_symbolic(*arguments: Any) -> bool:
-    for x in arguments:  # noqa: SIM110 (a generator costs a small batch 2%)
+    for x in arguments:  # noqa: SIM110 (a generator is slower, and every call comes here)
         if isinstance(x, torch.fx.Proxy):
             return True
     return False
