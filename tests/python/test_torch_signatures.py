@@ -169,7 +169,10 @@ SAMPLED = {
 @pytest.mark.parametrize("name", SAMPLED)
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16, torch.float16], ids=str)
 def test_pytorch_s_own_samples(name, dtype):
-    """Stock runs in fp64 on the same numbers. Each result may be off by a few roundings of its largest element."""
+    """Stock runs in fp64 on the same numbers. Each result may be off by some roundings of its largest element.
+
+    As in the rule, a logit that holds a large bias is rounded at that size, and exp makes that a relative error.
+    """
     from torch.testing._internal.common_methods_invocations import op_db
 
     def widened(x):
@@ -184,10 +187,13 @@ def test_pytorch_s_own_samples(name, dtype):
         got = plain.value_and_gradients(lambda *x: SAMPLED[name](*x, *settings, **keywords), *tensors)  # noqa: B023
         right = plain.value_and_gradients(lambda *x: info.op(*x, *settings, **wide), *map(widened, tensors))  # noqa: B023
         assert got[0].dtype == info.op(*tensors, *settings, **keywords).dtype
+        limits, bias = torch.finfo(dtype), keywords.get("linear_bias")
+        relative = limits.eps if dtype.itemsize == 2 else 64 * limits.eps
+        if bias is not None and bias.numel():
+            relative += min(limits.eps, 2**-23) * float(bias.abs().max())
         for ours, stock in zip(got, right, strict=True):
             size = float(stock.nan_to_num(0, 0, 0).abs().max()) if stock.numel() else 0
-            limits = torch.finfo(dtype)
-            allowed = (limits.eps if dtype.itemsize == 2 else 64 * limits.eps) * max(size, limits.tiny)
+            allowed = relative * max(size, limits.tiny)
             torch.testing.assert_close(
                 ours.double(), stock, rtol=0, atol=allowed, equal_nan=True, msg=lambda text, x=sample: f"{x}: {text}"
             )
