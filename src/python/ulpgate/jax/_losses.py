@@ -127,7 +127,7 @@ class Distillation(Loss):
         return jnp.where(self.near, self.p * (self.growth - self.moved) / (1 + self.moved), far)
 
     def target_gradient(self) -> Array:
-        return self.teacher.pull_back(jnp.where(self.p == 0, 0, self.cost()))
+        return self.teacher.pull_back(jnp.where(self.p == 0, 0, self.cost()), boost=1)
 
 
 class KLDivergence(Distillation):

@@ -21,6 +21,7 @@ from .._dropins.options import Options
 from .._dropins.shapes import shape_of_rows
 from . import _native
 from ._rows import JaxRows
+from ._softmax import BOOST
 
 
 class _Call(NamedTuple):
@@ -52,12 +53,10 @@ def _bind(call: _Call, *args: Array) -> Array:
 
 
 def _formulas(*args: Array, call: _Call, kept: Array | None = None) -> Array:
-    operands = call.operands(args)
+    operands, rows = call.operands(args), JaxRows(call.axis, kept, 1 if call.mode == "tangent" else BOOST)
 
     def value(logits: Array) -> Array:
-        result: Array = losses.evaluate(
-            JaxRows(call.axis, kept), call.op, operands._replace(logits=logits), call.options
-        )
+        result: Array = losses.evaluate(rows, call.op, operands._replace(logits=logits), call.options)
         return result.astype(call.dtype)
 
     result: Array

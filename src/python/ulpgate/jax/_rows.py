@@ -12,11 +12,15 @@ from .._dropins.elementary import capped, capped_slope
 from .._dropins.options import Options
 from .._dropins.rows import Rows
 from ._losses import Distillation, IndexCrossEntropy, KLDivergence, SoftCrossEntropy, evaluate
-from ._softmax import normalize
+from ._softmax import BOOST, normalize
 
 
 class JaxRows(Rows):
     xp = jnp
+
+    def __init__(self, axis: int, kept: Array | None = None, boost: float = BOOST) -> None:
+        super().__init__(axis, kept)
+        self.boost = boost
 
     def column(self, x: Array) -> Array:
         return jnp.expand_dims(x, self.axis)
@@ -34,7 +38,7 @@ class JaxRows(Rows):
         return lax.stop_gradient(x).max(self.axis, keepdims=True)
 
     def normalize(self, x: Array, log: bool) -> Array:
-        return normalize(x, self.axis, log)
+        return normalize(x, self.axis, log, self.boost)
 
     def cap(self, z: Array, cap: float) -> Array:
         return _cap(z, cap)
@@ -49,7 +53,7 @@ class JaxRows(Rows):
     def paired_loss(self, name: str, x: Array, target: Array, gap: Array | None, options: Options) -> Array:
         def build(x: Array, target: Array, gap: Array | None) -> Any:
             if name in DIVERGENCES:
-                return DIVERGENCES[name](self, x, target, gap, options.beta)
+                return DIVERGENCES[name](JaxRows(self.axis, boost=1), x, target, gap, options.beta)
             if name == "soft":
                 return SoftCrossEntropy(x, target, self.axis)
             kind = KLDivergence if name == "kl" else Distillation

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 # XLA flushes subnormals. Scaled by this, up to 2^24 flushed terms of a sum lose less than one smallest normal.
-_BOOST = 2.0**24
+# Only a softmax's gradient can take it. Forward mode would flush small terms, and a divergence's costs overflow.
+BOOST = 2.0**24
 
 
 def _rounded(x: Array, logits: Array, otherwise: float) -> Array:
@@ -49,7 +50,7 @@ class Softmax:
         rest = self.sum(self.exp - jnp.floor(self.exp))
         return (self.logits + -self.max) - jnp.where(self.total < 2, jnp.log1p(rest), jnp.log(self.total))
 
-    def pull_back(self, v: Array) -> Array:
+    def pull_back(self, v: Array, boost: float = BOOST) -> Array:
         """q (v - sum(q v)), with one step of refinement.
 
         The top class's v - mean is exact and as small as the other classes' terms, so the residual recovers what
@@ -57,27 +58,31 @@ class Softmax:
         """
         v = _rounded(v, self.logits, 0)
         mean = self.sum(self.exp * v) / self.total
-        residual = self.sum(self.exp * ((mean - v) * _BOOST)) / (self.total * _BOOST)
+        residual = self.sum(self.exp * ((mean - v) * boost)) / (self.total * boost)
         return self.exp * (((v - mean) + residual) / self.total)
 
-    def log_pull_back(self, v: Array) -> Array:
+    def log_pull_back(self, v: Array, boost: float = BOOST) -> Array:
         """v - q sum(v), refined likewise. The top class has exp = 1, so an FMA does not change its term."""
         v = _rounded(v, self.logits, 0)
         share = self.sum(v) / self.total
-        residual = self.sum(self.exp * (share * -_BOOST) + v * _BOOST) / (self.total * _BOOST)
+        residual = self.sum(self.exp * (share * -boost) + v * boost) / (self.total * boost)
         return (v - self.exp * share) - self.exp * residual
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(1, 2))
-def normalize(logits: Array, axis: int, log: bool) -> Array:
+@partial(jax.custom_jvp, nondiff_argnums=(1, 2, 3))
+def normalize(logits: Array, axis: int, log: bool, boost: float = BOOST) -> Array:
     """Softmax, or its logarithm."""
     s = Softmax(logits, axis)
     return s.log_q if log else s.q
 
 
 @normalize.defjvp
-def _normalize_jvp(axis: int, log: bool, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+def _normalize_jvp(
+    axis: int, log: bool, boost: float, primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
     # Reverse mode transposes this once more and gets the pull-back as written. custom_vjp would forbid forward mode.
     s = Softmax(*primals, axis)
-    (tangent,) = jax.linear_transpose(s.log_pull_back if log else s.pull_back, *primals)(*tangents)
-    return normalize(*primals, axis, log), tangent
+    (tangent,) = jax.linear_transpose(partial(s.log_pull_back if log else s.pull_back, boost=boost), *primals)(
+        *tangents
+    )
+    return normalize(*primals, axis, log, boost), tangent
