@@ -15,6 +15,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from .._dropins.divergences import NEAR, Divergence
 from .._dropins.elementary import small_expm1
+from ._axes import is_on_mesh
 from ._softmax import Softmax, normalize
 
 
@@ -36,14 +37,17 @@ class Loss(ABC):
 
 
 class IndexCrossEntropy(Loss):
-    """-log q[target]. As in optax, a negative index counts from the end, and one out of range gives NaN."""
+    """-log q[target]. An index that is not a class gives NaN."""
 
     def __init__(self, z: Array, target: Array, axis: int) -> None:
         super().__init__(z, target, axis)
-        index = jnp.where(target < 0, target + z.shape[axis], target)
-        self.valid = (index >= 0) & (index < z.shape[axis])
-        self.hot = lax.broadcasted_iota(index.dtype, z.shape, axis % z.ndim) == index
-        self.picked = jnp.take_along_axis(self.s.logits, target, axis, mode="fill", fill_value=-math.inf) - self.s.max
+        self.valid = (target >= 0) & (target < z.shape[axis])
+        self.hot = lax.broadcasted_iota(target.dtype, z.shape, axis % z.ndim) == target
+        if is_on_mesh(z):  # JAX refuses a gather along an axis that is explicitly sharded
+            self.picked = self.s.sum(jnp.where(self.hot, self.s.logits, 0)) - self.s.max
+        else:
+            self.picked = jnp.take_along_axis(self.s.logits, target, axis, mode="clip") - self.s.max
+        self.picked = jnp.where(self.valid, self.picked, -math.inf)
         self.own, self.exp = jnp.exp(self.picked), jnp.where(self.hot, 0, self.s.exp)
         self.others = self.s.sum(self.exp)
 
@@ -123,7 +127,7 @@ class Distillation(Loss):
         return jnp.where(self.near, self.p * (self.growth - self.moved) / (1 + self.moved), far)
 
     def target_gradient(self) -> Array:
-        return self.teacher.pull_back(jnp.where(self.p == 0, 0, self.cost()))
+        return self.teacher.pull_back(jnp.where(self.p == 0, 0, self.cost()), boost=1)
 
 
 class KLDivergence(Distillation):
