@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 36> kKeysOfACheck{
     "axes",  "classes",       "device",      "effort",    "timeout",  "isa",         "framework",  "seed",
     "huge",  "inputs",        "targets",     "shape",     "max-rows", "max-classes", "value-only", "overwrites-inputs",
     "name",  "teacher-dtype", "derivatives", "max-logit", "no-masks", "compute",     "exp-error",  "tanh-error",
-    "depth", "equal-lengths", "parts", "emulate"};
+    "depth", "equal-lengths", "parts",       "emulate"};
 constexpr std::array<std::string_view, 10> kKeysOfTheRun{"baseline",    "json",     "annotations", "witnesses",
                                                          "reproducers", "adam-eps", "threads",     "oracle",
                                                          "oracle-isa",  "verbose"};
@@ -74,8 +74,8 @@ std::vector<std::string> words_for(const std::string& key, const toml::node& nod
     if (!node.is_table()) throw InputError("set is a table, such as { label_smoothing = 0.1 }");
     for (const auto& [name, value] : *node.as_table())
       words.push_back(fmt::format("--set={}={}", name.str(), text_of(value)));
-  } else if (key == "huge" || key == "emulate" || key == "annotations" || key == "value-only" || key == "overwrites-inputs" ||
-             key == "no-masks" || key == "equal-lengths" || key == "verbose") {
+  } else if (key == "huge" || key == "emulate" || key == "annotations" || key == "value-only" ||
+             key == "overwrites-inputs" || key == "no-masks" || key == "equal-lengths" || key == "verbose") {
     if (!node.is_boolean()) throw InputError(key + " is true or false");
     if (node.value_or(false)) words.push_back("--" + key);
   } else if (node.is_array() && key != "op" && key != "dtype" && key != "allow" && key != "vary" && key != "axes" &&

@@ -11,7 +11,8 @@
 
 int main(int argc, char** argv) try {
   using namespace ulpgate::emulation;
-  Build build{.prefix = std::filesystem::canonical(std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../../..")};
+  Build build{
+      .prefix = std::filesystem::canonical(std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../../..")};
   for (int k = 1; k < argc; ++k) {
     const std::string_view word = argv[k];
     if (word == "--") {

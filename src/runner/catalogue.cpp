@@ -94,7 +94,8 @@ Launch locate(const std::string& name, Launch launch) {
   if (launch.emulates && !name.ends_with("-emulated")) {
     if (launch.attached || name.ends_with(".py") || (!is_file && name.find(':') != std::string::npos))
       return emulated_in_python(name, std::move(launch));
-    throw InputError(fmt::format("--emulate needs CUDA source, as in kernel.cu or file.py:function, and {} is none", name));
+    throw InputError(
+        fmt::format("--emulate needs CUDA source, as in kernel.cu or file.py:function, and {} is none", name));
   }
   if (launch.attached) return in_python(name, std::move(launch));
   const bool listed = std::ranges::count(kCatalogue, name, &Listed::name) != 0;

@@ -59,8 +59,8 @@ inline constexpr std::array kCatalogue{
 /// The path of this program.
 std::filesystem::path program();
 
-/// `name` is from the catalogue, a library's path, kernel.cu, file.py:function or package.module:function. `launch` holds the
-/// user's choices, and is completed. Throws InputError.
+/// `name` is from the catalogue, a library's path, kernel.cu, file.py:function or package.module:function. `launch`
+/// holds the user's choices, and is completed. Throws InputError.
 Launch locate(const std::string& name, Launch launch);
 
 }  // namespace ulpgate::runner

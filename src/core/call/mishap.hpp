@@ -7,8 +7,18 @@
 
 namespace ulpgate {
 
-enum class Misuse : std::uint8_t { none, overrun, changed_input, unwritten, out_of_bounds, misaligned, uninitialized, race };
-inline constexpr std::array<std::string_view, 8> kMisuseNames{"", "overrun", "changed_input", "unwritten", "out_of_bounds", "misaligned", "uninitialized", "race"};
+enum class Misuse : std::uint8_t {
+  none,
+  overrun,
+  changed_input,
+  unwritten,
+  out_of_bounds,
+  misaligned,
+  uninitialized,
+  race
+};
+inline constexpr std::array<std::string_view, 8> kMisuseNames{
+    "", "overrun", "changed_input", "unwritten", "out_of_bounds", "misaligned", "uninitialized", "race"};
 
 struct Mishap {
   Misuse misuse = Misuse::none;  ///< of memory

@@ -8,5 +8,7 @@ ULPGATE_INTRINSIC void __pipeline_memcpy_async(void* to, const void* from, std::
   ulpgate::emulation::copy_later(to, from, bytes, zeros);
 }
 ULPGATE_INTRINSIC void __pipeline_commit() { ulpgate::emulation::commit_copies(); }
-ULPGATE_INTRINSIC void __pipeline_wait_prior(std::size_t groups_left) { ulpgate::emulation::finish_copies(groups_left); }
+ULPGATE_INTRINSIC void __pipeline_wait_prior(std::size_t groups_left) {
+  ulpgate::emulation::finish_copies(groups_left);
+}
 // NOLINTEND(bugprone-reserved-identifier)

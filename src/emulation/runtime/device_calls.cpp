@@ -26,7 +26,8 @@ void require_alignment(const void* place, std::size_t bytes, const void* site) {
 
 template <class Narrow>
 float widened(std::uint16_t bits) {
-  return bits == kUndefinedHalf ? std::bit_cast<float>(kUndefinedFloat) : static_cast<float>(std::bit_cast<Narrow>(bits));
+  return bits == kUndefinedHalf ? std::bit_cast<float>(kUndefinedFloat)
+                                : static_cast<float>(std::bit_cast<Narrow>(bits));
 }
 
 template <class Narrow>

@@ -46,7 +46,8 @@ inline Region* region_holding(const std::byte* place, std::size_t bytes) {
 const Region* region_near(const std::byte* place);
 
 inline History& history_of(const Region& region, const std::byte* word) {
-  const auto number = region.first_word + static_cast<std::uint32_t>((word + kWordBytes - 1 - region.begin) / kWordBytes);
+  const auto number =
+      region.first_word + static_cast<std::uint32_t>((word + kWordBytes - 1 - region.begin) / kWordBytes);
   History& history = global_histories[number % kGlobalHistories];
   if (history.owner != number) history = {.owner = number};
   return history;

@@ -51,8 +51,9 @@ void allow_shared_bytes(const void* kernel, std::size_t bytes) {
 void require_launch_bounds(unsigned threads) {
   const Triple block = current_launch->block;
   if (block.x * block.y * block.z <= threads) return;
-  report({FaultKind::launch, launch_site,
-          fmt::format("a block of {} threads is past the kernel's __launch_bounds__ of {}", size_text(block), threads)});
+  report(
+      {FaultKind::launch, launch_site,
+       fmt::format("a block of {} threads is past the kernel's __launch_bounds__ of {}", size_text(block), threads)});
 }
 
 }  // namespace ulpgate::emulation

@@ -14,9 +14,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Extent, rows, classes)
 
 namespace runner {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadRequest, target, ops, dtypes, framework, reduction, device, isa, emulation, axes, classes,
-                                   likely_classes, limit, value_only, listing, in_process, teacher_dtype, parts, depth,
-                                   equal_lengths, operands)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadRequest, target, ops, dtypes, framework, reduction, device, isa, emulation, axes,
+                                   classes, likely_classes, limit, value_only, listing, in_process, teacher_dtype,
+                                   parts, depth, equal_lengths, operands)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Declined, op, dtype, option, reason, excused)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Capabilities, error, unavailable, version, device, framework,
                                                 instruction_sets, replacements, sources, signatures, declined,
@@ -25,7 +25,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Placement, name, offset, bytes, format, rank,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Passed, name, number, text, tensor)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, op, tensors, options, backward_twice, interleaved, may_refuse, bytes,
                                    derivative, parts, rank)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Reply, status, message, fatal, cause, of_gradient, misuse, is_not_emulated)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Reply, status, message, fatal, cause, of_gradient, misuse,
+                                                is_not_emulated)
 
 namespace {
 

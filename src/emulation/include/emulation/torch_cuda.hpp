@@ -6,9 +6,9 @@
 
 #include "../cuda_bf16.h"
 
-#define C10_CUDA_CHECK(call)                                                    \
-  do {                                                                          \
-    const cudaError_t ulpgate_status = call;                                    \
+#define C10_CUDA_CHECK(call)                                                                        \
+  do {                                                                                              \
+    const cudaError_t ulpgate_status = call;                                                        \
     TORCH_CHECK(ulpgate_status == cudaSuccess, "CUDA error: ", cudaGetErrorString(ulpgate_status)); \
   } while (0)
 #define AT_CUDA_CHECK C10_CUDA_CHECK
