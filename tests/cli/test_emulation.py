@@ -223,7 +223,7 @@ FAULTY = {
 
 
 def in_one_warp(statement):
-    top = "#include <cub/cub.cuh>\n__device__ __noinline__ float2 add(float2 a, float2 b) { return {a.x + b.x + 1, b.y}; }"
+    top = "#include <cub/cub.cuh>\n__device__ __noinline__ float2 add(float2 a, float2 b) { return {a.x + b.x}; }"
     return one_row(write(top, f"int t = threadIdx.x; {statement} if (t > 0) return;", "kernel<<<call.rows, 32>>>"))
 
 

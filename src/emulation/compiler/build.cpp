@@ -145,8 +145,7 @@ fs::path build_for_emulation(const Build& build) {
   const auto is_cuda = [&](std::size_t k) { return !build.sources[k].ends_with(".cpp"); };
   const auto command = [&](std::size_t k) {
     // An extension's text lies in a new folder each time.
-    const std::string common =
-        fmt::format("{}{}{}", compiler, kForAll, build.for_torch ? " -fno-working-directory" : "");
+    std::string common = fmt::format("{}{}{}", compiler, kForAll, build.for_torch ? " -fno-working-directory" : "");
     if (!is_cuda(k)) return common;
     // nvcc fuses products and sums, and some faults show only then.
     const bool fuses = flags.fuses && is_cached && __builtin_cpu_supports("fma");
