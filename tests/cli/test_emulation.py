@@ -214,7 +214,7 @@ FAULTY = {
         "__shared__ float2 s[33]; s[t] = s[32] = {}; __syncthreads(); s[t] = add(s[t], s[t + 1]);",
         "race",
     ),
-    "vector-by-value": ("n += add(((const float2*)x)[1], {}).x > 99;", "out of bounds"),
+    "vector-by-value": ("n += add(((const float2*)x)[2], {}).x > 99;", "out of bounds"),
     "zeroed-total": ("__shared__ float s; if (t == 0) s = 0; atomicAdd(&s, 1);", "race"),
     "halves-of-a-word": ("__shared__ half s[2]; if (t == 0) s[0] = n, s[1] = t; else n += __hisnan(s[0]);", "race"),
     "maximum-of-absent-lanes": ("if (t > 4) return; y[0] = fmaxf(1, __shfl_sync(~0U, 1.F, 9));", "never set"),
@@ -223,7 +223,7 @@ FAULTY = {
 
 
 def in_one_warp(statement):
-    top = "#include <cub/cub.cuh>\n__device__ __noinline__ float2 add(float2 a, float2 b) { return {a.x + b.x}; }"
+    top = "#include <cub/cub.cuh>\n__device__ __noinline__ float2 add(float2 a, float2 b) { return {a.x + b.x + 1}; }"
     return one_row(write(top, f"int t = threadIdx.x; {statement} if (t > 0) return;", "kernel<<<call.rows, 32>>>"))
 
 
