@@ -78,6 +78,11 @@ def test_the_formulas_that_other_devices_get(module, op, dtype, without_kernels)
     assert_passes_with_every_option(module, op, dtype)
 
 
+def test_jaxs_formulas_for_a_softmax_are_computed_in_fp32():
+    report = ulpgate.explain(ulpgate.jax.log_softmax, "log_softmax", "fp16", logits=[0, 0], derivatives="second")
+    assert report.passed, report.text
+
+
 @pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
 @pytest.mark.parametrize(("op", "dtype"), [x for x in pairs() if x.values[0] != "linear_cross_entropy"])
 def test_further_derivatives(module, op, dtype):

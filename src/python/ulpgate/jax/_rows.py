@@ -38,7 +38,7 @@ class JaxRows(Rows):
         return lax.stop_gradient(x).max(self.axis, keepdims=True)
 
     def normalize(self, x: Array, log: bool) -> Array:
-        return normalize(x, self.axis, log, self.boost)
+        return normalize(self.widen(x), self.axis, log, self.boost)
 
     def cap(self, z: Array, cap: float) -> Array:
         return _cap(z, cap)
