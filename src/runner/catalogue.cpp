@@ -15,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path bundled() { return program().parent_path().parent_path() / "lib" / "ulpgate"; }
+fs::path installation() { return program().parent_path().parent_path(); }
+fs::path bundled() { return installation() / "lib" / "ulpgate"; }
 
 Launch in_python(const std::string& target, Launch launch) {
   // The Python package sets this to its own interpreter.
@@ -53,7 +54,7 @@ Launch in_plugin(const fs::path& library, bool is_bundled, Launch launch) {
 
 Launch in_cuda_source(const std::string& source, Launch launch) {
   if (!fs::is_regular_file(source)) throw InputError(source + ": no such file");
-  const emulation::Build build{.prefix = program().parent_path().parent_path(), .sources = {source}};
+  const emulation::Build build{.prefix = installation(), .sources = {source}};
   std::string gpu;
   try {
     if (!launch.emulates) gpu = CudaDevice().name();

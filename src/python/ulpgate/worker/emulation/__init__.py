@@ -8,7 +8,6 @@ from . import pretence
 from .extensions import Extensions
 
 # As in the program's protocol.hpp.
-DEVICE = "cpu (emulated CUDA)"
 MOST_ROWS = 65
 
 _INPUT = b"an input"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 
 from ..._errors import Unsupported
-from ..emulation import DEVICE, MOST_ROWS, Emulation
+from ..emulation import MOST_ROWS, Emulation
 from ..errors import UnavailableError
 from ..tensor import Tensor
 from . import Call
@@ -17,7 +17,7 @@ from .torch import memory_of
 class Adapter(PlainAdapter):
     def __init__(self, emulation: Emulation) -> None:
         super().__init__("cpu")
-        self.device, self.most_rows, self.is_emulated = DEVICE, MOST_ROWS, True
+        self.most_rows, self.is_emulated = MOST_ROWS, True
         self.layouts = tuple(x for x in self.layouts if x != "stray_targets")  # as on a GPU
         self._emulation = emulation
         self._declared: list[int] = []
