@@ -254,7 +254,9 @@ def test_a_build_is_kept_until_a_header_changes(tmp_path, monkeypatch):
     (built,) = Path("own cache/ulpgate/cuda").iterdir()
     stamp = built.stat()
     assert one_row(source).status == PASSED
-    assert [x.stat().st_ino for x in built.parent.iterdir()] == [stamp.st_ino]
+    assert [(x.stat().st_ino, x.stat().st_ctime_ns) for x in built.parent.iterdir()] == [
+        (stamp.st_ino, stamp.st_ctime_ns)
+    ]
     Path("limit.h").write_text("constexpr int kLimit = 2;")
     assert one_row(source).status == FINDINGS
 

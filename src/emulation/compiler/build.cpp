@@ -13,7 +13,6 @@
 #include <sstream>
 
 #include "src/emulation/compiler/diagnostics.hpp"
-#include "src/support/descriptor.hpp"
 #include "src/support/files.hpp"
 #include "src/support/shell.hpp"
 #include "src/support/text.hpp"
@@ -76,12 +75,15 @@ fs::path cached_library(const std::string& inputs) {
   return builds_folder() / (to_string(boost::uuids::name_generator_sha1(boost::uuids::uuid())(inputs)) + ".so");
 }
 
-/// If it is not, the builds that have lain unused for a month make room, and so do those that were interrupted.
+/// If it is not, the builds that have lain unused for weeks make room, and so do those that were interrupted.
 bool is_kept(const fs::path& library) {
   std::error_code absent;
   const auto now = fs::file_time_type::clock::now();
-  fs::last_write_time(library, now, absent);
-  if (fs::exists(library)) return true;
+  if (const auto stamp = fs::last_write_time(library, absent); !absent) {
+    // Seldom, since a sweep starts over when its library's time has changed.
+    if (now - stamp > std::chrono::days(14)) fs::last_write_time(library, now, absent);
+    return true;
+  }
   for (const fs::directory_entry& entry : fs::directory_iterator(builds_folder())) {
     const auto age = now - entry.last_write_time(absent);
     if (!absent && age > std::chrono::days(entry.path().extension() == ".so" ? 30 : 1)) fs::remove_all(entry, absent);
