@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import jax
@@ -23,6 +24,7 @@ import ulpgate.jax
 import ulpgate.torch as fixed
 
 LARGE, SMALL, DEPTH = (512, 50257), (32, 10), 256
+LARGEST = 8192, 128256  # on a GPU, where the host's work still shows at LARGE
 
 
 def stock_kl(student, teacher, temperature=None):
@@ -107,8 +109,18 @@ def peak_kilobytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
+def measured_on_gpu(step, calls):
+    torch.cuda.synchronize()
+    torch.cuda.reset_peak_memory_stats()
+    before, start = torch.cuda.memory_allocated(), time.perf_counter()
+    for _ in range(calls):
+        step()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) / calls, torch.cuda.max_memory_allocated() - before
+
+
 def measured(step, calls):
-    """The seconds of a step, and the kilobytes by which it raises the peak."""
+    """The seconds of a step, and how much it raises the peak of memory."""
     if calls == 1:
         time.sleep(0.05)
         gc.collect(0)  # JAX frees its last results on another thread, or at a collection
@@ -119,24 +131,29 @@ def measured(step, calls):
     return (time.perf_counter() - start) / calls, peak_kilobytes() - before
 
 
-def compare(name, shape, dtype, repeats):
+def compare(name, shape, dtype, repeats, on_gpu=False):
     names, stock, ours = LOSSES[name]
-    args = [argument(x, *shape, dtype) for x in names.split()]
+    with torch.device("cuda" if on_gpu else "cpu"):
+        args = [argument(x, *shape, dtype) for x in names.split()]
     steps = {"stock": torch_step(stock, args), "ours": torch_step(ours, args)}
-    if shape == LARGE and name in OF_JAX:
+    if shape != SMALL and name in OF_JAX:
         torch.compiler.reset()
         for label, loss in (("compiled stock", stock), ("compiled ours", ours)):
             steps[label] = torch_step(torch.compile(loss, fullgraph=True), args)
         steps |= {label: jax_step(loss, args) for label, loss in zip(JAX_LABELS, OF_JAX[name], strict=True)}
-    calls, repeats = (1, repeats) if shape == LARGE else (20, 20 * repeats)
-    _, *rounds = [[measured(step, calls) for step in steps.values()] for _ in range(repeats + 1)]
+    calls, repeats = (1, repeats) if shape != SMALL else (20, 20 * repeats)
+    measure, calls, repeats = (
+        (measured_on_gpu, 3 if shape == LARGEST else 20, 5) if on_gpu else (measured, calls, repeats)
+    )
+    _, *rounds = [[measure(step, calls) for step in steps.values()] for _ in range(repeats + 1)]
     cells = [f"stock {statistics.median(x[0][0] for x in rounds) * 1e3:.3g} ms"]
     for k, label in list(enumerate(steps))[1:]:
         slower, larger = (statistics.median(x[k][what] / (x[0][what] or 1) for x in rounds) for what in (0, 1))
         cells.append(
-            f"{label} {slower:.2f}" + (f" ({larger:.2f})" if shape == LARGE and label not in JAX_LABELS else "")
+            f"{label} {slower:.2f}" + (f" ({larger:.2f})" if shape != SMALL and label not in JAX_LABELS else "")
         )
-    print(f"{name}, {dtype}, {shape}, {torch.get_num_threads()} threads:", "; ".join(cells), flush=True)
+    place = "GPU" if on_gpu else f"{torch.get_num_threads()} threads"
+    print(f"{name}, {dtype}, {shape}, {place}:", "; ".join(cells), flush=True)
 
 
 def main():
@@ -144,7 +161,14 @@ def main():
     parser.add_argument("--loss", nargs="+", choices=LOSSES, default=list(LOSSES))
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--threads", type=int, help="by default one, and then all")
+    parser.add_argument("--gpu", action="store_true")
     options = parser.parse_args()
+    if options.gpu:
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        for name, shape, dtype in product(options.loss, (LARGEST, LARGE, SMALL), (torch.float32, torch.bfloat16)):
+            compare(name, shape, dtype, options.repeats, on_gpu=True)
+            torch.cuda.empty_cache()
+        return
     cores = sorted(os.sched_getaffinity(0))
     if options.threads is None:
         print("Time, and in brackets peak memory, over eager stock PyTorch's", flush=True)

@@ -51,6 +51,8 @@ int run(int argc, const char* const* argv) {
   }
   // A worker's idle OpenMP threads would otherwise spin on the cores that the judge needs.
   setenv("OMP_WAIT_POLICY", "passive", 0);  // NOLINT(concurrency-mt-unsafe)
+  // JAX would take three quarters of a GPU's memory in the first worker, and leave the second too little.
+  setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false", 0);  // NOLINT(concurrency-mt-unsafe)
   runner::limit_library_threads();
   std::set_terminate(end_after_uncaught_error);
   const std::optional<cli::Arguments> arguments = cli::parse_arguments(argc, argv);

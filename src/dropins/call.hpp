@@ -84,4 +84,16 @@ struct Threads {
 /// The results do not depend on the threads.
 Status run(const Call& call, const Threads& threads);
 
+/// Where a call runs on a GPU. Its arrays are then packed, with the classes last, and have the logits' format. But the
+/// temperatures have that of the arithmetic, and so may a loss and its upstream gradient. No output overlaps an input.
+struct OnGpu {
+  void* stream;
+  void* memory;          ///< for a reduction: 8 bytes for each row, or for each of up to 4,096 elements, and 16 more
+  int device;            ///< -1 for the thread's current one
+  bool asserts_targets;  ///< or else the row of a stray one is NaN
+};
+
+/// Starts the kernels and does not wait. Returns null, or the error.
+using RunOnGpu = const char* (*)(const Call* call, const OnGpu* on);
+
 }  // namespace ulpgate::dropins

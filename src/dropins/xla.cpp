@@ -1,10 +1,11 @@
-// JAX's way in: a handler for jax.ffi, which works on XLA's own threads.
+// JAX's way in: handlers for jax.ffi, which work on XLA's own threads or on its stream.
 #include <algorithm>
 #include <cfenv>
 #include <condition_variable>
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <string>
 
 #include "src/dropins/call.hpp"
 #include "src/dropins/xla_abi.hpp"
@@ -109,12 +110,12 @@ Array array_of(const xla::Buffer& buffer) {
   return size == 0 ? Array{} : Array{buffer.data, format_of(buffer), array.strides};
 }
 
-/// The arguments are the bytes of the Settings, and the inputs in Call's order. The result is the gradient if
-/// there is an upstream one, and else the value.
+/// The attribute is the bytes of the Settings, and the arguments are the inputs in Call's order. The result is the
+/// gradient if there is an upstream one, and else the value.
 Call call_of(const xla::Frame& frame) {
   const xla::Buffer* const* arguments = frame.arguments.items;
   Call call{};
-  std::memcpy(&call.settings, (*arguments++)->data, sizeof call.settings);
+  std::memcpy(&call.settings, frame.attributes.items[0]->data, sizeof call.settings);
   call.axes = static_cast<std::size_t>((*arguments)->axes);
   std::copy_n((*arguments)->shape, call.axes, call.shape.begin());
   for (Array* input :
@@ -124,24 +125,49 @@ Call call_of(const xla::Frame& frame) {
   return call;
 }
 
+/// Answers, if the frame is no call but a question about the handler.
+bool describes_itself(const xla::Frame& frame) {
+  xla::Extension* extension = frame.header.extension;
+  if (extension == nullptr || extension->type != xla::kMetadataExtension) return false;
+  // An older XLA takes no newer version than its own. The oldest does not tell its own here.
+  xla::Metadata& metadata = *reinterpret_cast<xla::MetadataExtension*>(extension)->metadata;
+  const int minor =
+      frame.api == nullptr ? xla::kOldestMinorVersion : std::min(frame.api->version.minor, xla::kNewestMinorVersion);
+  metadata.version = {{sizeof metadata.version, nullptr}, xla::kMajorVersion, minor};
+  metadata.traits = 0;
+  return true;
+}
+
+xla::Error* failure(const xla::Frame& frame, int code, const std::string& cause) {
+  const std::string message = "ulpgate: " + cause;
+  xla::NewError error{{sizeof error, nullptr}, message.c_str(), code};
+  return frame.api->create_error(&error);
+}
+
+RunOnGpu run_on_gpu = nullptr;
+
 }  // namespace
 
-/// A stray target gives NaN and no error, as in Optax.
+// A stray target gives NaN and no error, as in Optax.
+
 extern "C" __attribute__((visibility("default"))) xla::Error* ulpgate_xla_handler(const xla::Frame* frame) {
-  if (xla::Extension* extension = frame->header.extension;
-      extension != nullptr && extension->type == xla::kMetadataExtension) {
-    // An older XLA takes no newer version than its own. The oldest does not tell its own here.
-    xla::Metadata& metadata = *reinterpret_cast<xla::MetadataExtension*>(extension)->metadata;
-    const int minor = frame->api == nullptr ? xla::kOldestMinorVersion
-                                            : std::min(frame->api->version.minor, xla::kNewestMinorVersion);
-    metadata.version = {{sizeof metadata.version, nullptr}, xla::kMajorVersion, minor};
-    metadata.traits = 0;
-    return nullptr;
-  }
+  if (describes_itself(*frame)) return nullptr;
   const GradualUnderflow scope;
   if (run(call_of(*frame), threads_of(*frame)) != Status::out_of_memory) return nullptr;
-  xla::NewError error{{sizeof error, nullptr}, "ulpgate: no memory for a row's buffers", xla::kResourceExhausted};
-  return frame->api->create_error(&error);
+  return failure(*frame, xla::kResourceExhausted, "no memory for a row's buffers");
+}
+
+/// Must come before the GPU's handler is called. The kernels are in a module of their own.
+extern "C" __attribute__((visibility("default"))) void ulpgate_xla_connect(RunOnGpu kernels) { run_on_gpu = kernels; }
+
+extern "C" __attribute__((visibility("default"))) xla::Error* ulpgate_xla_gpu_handler(const xla::Frame* frame) {
+  if (describes_itself(*frame)) return nullptr;
+  xla::Stream question{{sizeof question, nullptr}, frame->context, nullptr};
+  if (xla::Error* error = frame->api->get_stream(&question)) return error;
+  const Call call = call_of(*frame);
+  const OnGpu on{question.stream, nullptr, -1, false};
+  const char* cause = run_on_gpu(&call, &on);
+  return cause == nullptr ? nullptr : failure(*frame, xla::kInternal, cause);
 }
 
 }  // namespace ulpgate::dropins

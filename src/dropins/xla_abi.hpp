@@ -13,7 +13,7 @@ inline constexpr int kOldestMinorVersion = 1;  ///< that of jaxlib 0.6.2
 inline constexpr int kNewestMinorVersion = 3;  ///< that of jaxlib 0.10.2
 
 inline constexpr int kMetadataExtension = 1;
-inline constexpr int kResourceExhausted = 8;
+inline constexpr int kResourceExhausted = 8, kInternal = 13;
 inline constexpr int kPred = 1, kS32 = 4, kS64 = 5, kF16 = 10, kF32 = 11, kF64 = 12, kBF16 = 16;
 
 struct Context;
@@ -63,6 +63,26 @@ struct Buffers {
   const Buffer* const* items;
 };
 
+struct Numbers {
+  int format;
+  std::size_t count;
+  const void* data;
+};
+
+struct Attributes {
+  Header header;
+  std::int64_t count;
+  const int* kinds;
+  const void* names;
+  const Numbers* const* items;
+};
+
+struct Stream {
+  Header header;
+  Context* context;
+  void* stream;
+};
+
 struct NewError {
   Header header;
   const char* message;
@@ -94,7 +114,9 @@ struct Api {
   Error* (*create_error)(NewError*);
   const void* message_of_error;
   void (*destroy_error)(OldError*);
-  std::array<const void*, 8> unused;
+  const void* register_handler;
+  Error* (*get_stream)(Stream*);
+  std::array<const void*, 6> unused;
   Error* (*schedule)(Task*);
   Error* (*count_threads)(ThreadCount*);
 };
@@ -106,6 +128,7 @@ struct Frame {
   int stage;
   Buffers arguments;
   Buffers results;
+  Attributes attributes;
 };
 
 }  // namespace ulpgate::dropins::xla

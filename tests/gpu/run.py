@@ -179,7 +179,7 @@ def main():
     for folder in wheels.submodule_search_locations if wheels else []:
         os.environ["LD_LIBRARY_PATH"] += f":{folder}/cudnn/lib"
     os.environ["ULPGATE_PYTHON"] = sys.executable
-    os.environ["PYTHONPATH"] += f":{ROOT}/src/python"
+    os.environ["PYTHONPATH"] += f":{BUILD}/lib/ulpgate/python"  # which finds the kernels beside it
     try:
         (first,) = check("cuda-fixed --op logsumexp --dtype fp32")
     except MissingError as error:

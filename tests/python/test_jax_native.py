@@ -98,21 +98,28 @@ STRUCTURES = {
     "MetadataExtension": ("Metadata_Extension", "metadata"),
     "Buffer": ("Buffer", "format:dtype data axes:rank shape:dims"),
     "Buffers": ("Args", "items:args"),
+    "Numbers": ("Array", "data"),
+    "Stream": ("Stream_Get_Args", "context:ctx stream"),
     "NewError": ("Error_Create_Args", "message code:errc"),
     "OldError": ("Error_Destroy_Args", "error"),
     "Task": ("ThreadPool_Schedule_Args", "context:ctx run:task data"),
     "ThreadCount": ("ThreadPool_NumThreads_Args", "context:ctx count:num_threads"),
-    "Frame": ("CallFrame", "header.extension:extension_start api context:ctx arguments:args results.items:rets.rets"),
+    "Frame": (
+        "CallFrame",
+        "header.extension:extension_start api context:ctx arguments:args results.items:rets.rets "
+        "attributes.items:attrs.attrs",
+    ),
     "Api": (
         "Api",
         "version:api_version create_error:XLA_FFI_Error_Create destroy_error:XLA_FFI_Error_Destroy "
-        "schedule:XLA_FFI_ThreadPool_Schedule count_threads:XLA_FFI_ThreadPool_NumThreads",
+        "get_stream:XLA_FFI_Stream_Get schedule:XLA_FFI_ThreadPool_Schedule count_threads:XLA_FFI_ThreadPool_NumThreads",
     ),
 }
 CONSTANTS = {
     "kMajorVersion": "API_MAJOR",
     "kMetadataExtension": "Extension_Metadata",
     "kResourceExhausted": "Error_Code_RESOURCE_EXHAUSTED",
+    "kInternal": "Error_Code_INTERNAL",
     **{f"k{name}": f"DataType_{name.upper()}" for name in ("Pred", "S32", "S64", "F16", "F32", "F64", "BF16")},
 }
 

@@ -3,17 +3,33 @@
 
 #include <algorithm>
 
+#include "per_row.cuh"
 #include "row.cuh"
 
 namespace ulpgate::cuda::detail {
 
+/// Finishes a row that is ignored or whose target strays, without reading its logits, and says whether it was one.
+template <class T>
+__device__ bool skip_row(const PerRow<T>& per_row, const Tensors<T>& own, const Team& team, const Shape& shape) {
+  if (per_row.counts(team.number()) && !per_row.strays(team.number(), own.classes)) return false;
+  const Array<Real<T>, 2> stand_ins = per_row.stand_ins(team.number());
+  if (team.rank() == 0) per_row.finish(team.number(), stand_ins[0]);
+  for (std::int64_t k = team.rank(); own.gradient != nullptr && k < own.classes; k += shape.team())
+    own.gradient[k] = narrow<T>(stand_ins[1]);
+  return true;
+}
+
 template <class T, class Op>
-__global__ void __launch_bounds__(kMostThreads) each_row(Tensors<T> tensors, Shape shape, Op op) {
+__global__ void __launch_bounds__(kMostThreads) each_row(Tensors<T> tensors, PerRow<T> per_row, Shape shape) {
   const Team team(shape);
   if (team.number() >= tensors.rows) return;                       // never part of a team
   if constexpr (!Op::kValueForEachClass) tensors.value = nullptr;  // so that the compiler knows
-  Row<T, Op::kSecond> row(tensors, shape, team);
-  op(row, team.number());
+  const Tensors<T> own = tensors.row(team.number());
+  if (!Op::kValueForEachClass && skip_row(per_row, own, team, shape)) return;
+  const Given<Real<T>> given = per_row.given(team.number());
+  Row<T, Op::kSecond> row(own, shape, team);
+  const Real<T> loss = Op::run(row, given);
+  if (!Op::kValueForEachClass && team.rank() == 0) per_row.finish(team.number(), loss);
 }
 
 /// What a GPU offers to this kernel.
@@ -63,8 +79,23 @@ cudaError_t find_room(Kernel kernel, Room& room) {
   return cudaSuccess;
 }
 
+/// Starts `teams` teams of this shape.
+template <class... Parameters>
+cudaError_t start(void (*kernel)(Parameters...), std::int64_t teams, const Shape& shape, std::size_t shared_bytes,
+                  cudaStream_t stream, const std::common_type_t<Parameters>&... arguments) {
+  const std::int64_t blocks = (teams * shape.team() + shape.threads - 1) / shape.threads;
+  if (blocks > INT32_MAX) return cudaErrorInvalidValue;  // over 2^33 rows
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {static_cast<unsigned>(shape.team() / shape.threads), 1, 1};
+  const cudaLaunchConfig_t config{
+      dim3(static_cast<unsigned>(blocks)),   dim3(static_cast<unsigned>(shape.threads)), shared_bytes, stream, &cluster,
+      shape.team() > shape.threads ? 1U : 0U};
+  return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
 template <class T, class Op>
-cudaError_t launch(const Tensors<T>& tensors, const Op& op, cudaStream_t stream) {
+cudaError_t launch(const Tensors<T>& tensors, const PerRow<T>& per_row, cudaStream_t stream) {
   if (tensors.rows < 0 || tensors.classes < 1) return cudaErrorInvalidValue;
   if (tensors.rows == 0) return cudaSuccess;
   constexpr int kSize = kPackSize<T>;
@@ -76,19 +107,8 @@ cudaError_t launch(const Tensors<T>& tensors, const Op& op, cudaStream_t stream)
     if (const cudaError_t status = find_room(each_row<T, Op>, room); status != cudaSuccess) return status;
   }
   const Shape shape = shape_for(packs, inputs, room);
-  const std::int64_t blocks = (tensors.rows * shape.team() + shape.threads - 1) / shape.threads;
-  if (blocks > INT32_MAX) return cudaErrorInvalidValue;  // over 2^33 rows
-
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(shape.team() / shape.threads), 1, 1};
-  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(blocks)),
-                                  dim3(static_cast<unsigned>(shape.threads)),
-                                  sizeof(uint4) * shape.kept * shape.threads * inputs,
-                                  stream,
-                                  &cluster,
-                                  shape.team() > shape.threads ? 1U : 0U};
-  return cudaLaunchKernelEx(&config, each_row<T, Op>, tensors, shape, op);
+  return start(each_row<T, Op>, tensors.rows, shape, sizeof(uint4) * shape.kept * shape.threads * inputs, stream,
+               tensors, per_row, shape);
 }
 
 }  // namespace ulpgate::cuda::detail

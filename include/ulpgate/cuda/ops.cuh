@@ -4,6 +4,7 @@
 // gradient is minus the sum of theirs, never a probability less 1.
 #pragma once
 
+#include "per_row.cuh"
 #include "row.cuh"
 
 namespace ulpgate::cuda::detail {
@@ -66,9 +67,12 @@ template <class R>
 class Distribution {
  public:
   /// A logit of +inf makes the whole row NaN, so that a loss scaler sees the overflow.
-  __device__ explicit Distribution(R max) : shift(max) {}
+  __device__ Distribution(R max, const Temperature<R>& temperature)
+      : shift(max), cooling(temperature.cooling), rate(temperature.rate) {}
 
-  [[nodiscard]] __device__ R term(R logit) const { return exponential(logit - shift); }
+  [[nodiscard]] __device__ R term(R logit) const { return power((logit - shift) * rate); }
+  /// How far it is below the top, after the temperature.
+  [[nodiscard]] __device__ R depth(R logit) const { return (shift - logit) * cooling; }
 
   /// `others` is the total of the terms without that of the spared class.
   __device__ void normalise(R others, R spared_logit) {
@@ -79,9 +83,12 @@ class Distribution {
   }
 
   [[nodiscard]] __device__ R probability(R logit) const { return term(logit) * inverse; }
-  [[nodiscard]] __device__ R minus_log(R logit) const { return log_sum - (logit - shift); }
+  [[nodiscard]] __device__ R minus_log(R logit) const { return log_sum + depth(logit); }
+  [[nodiscard]] __device__ R logsumexp() const { return shift * cooling + log_sum; }
 
   R shift;
+  R cooling;
+  R rate;
   R inverse = 0;
   R log_sum = 0;
 };
@@ -107,16 +114,32 @@ __device__ void write_zero_sum(Row<T, kSecond>& row, std::int64_t top, Real<T> t
   row.replace(top, top_value, row.has_gradient() ? 0 - row.total(own) : 0);
 }
 
+/// z_loss logsumexp^2, whose gradient is `pull` times q.
+template <class R>
+struct ZLoss {
+  __device__ ZLoss(const Given<R>& given, const Distribution<R>& q) {
+    if (given.z_loss == 0) return;
+    const R scaled = given.z_loss * q.logsumexp();
+    value = scaled * q.logsumexp();
+    pull = 2 * scaled * given.upstream;
+  }
+
+  R value = 0;
+  R pull = 0;
+};
+
+// Each op's `run` returns the row's loss, if it has one.
+
 struct Softmax {
   static constexpr Second kSecond = Second::weights;
   static constexpr bool kValueForEachClass = true;
 
   template <class T, class R = Real<T>>
-  __device__ void operator()(Row<T, kSecond>& row, std::int64_t /*number*/) const {
+  __device__ static R run(Row<T, kSecond>& row, const Given<R>& given) {
     const Peaks<R> peaks = peaks_of(row);
     const R z_top = row.logit(peaks.top);
     const R v_top = row.second(peaks.top);
-    Distribution<R> q(peaks.max);
+    Distribution<R> q(peaks.max, given);
     const auto others = row.sum_without(peaks.top, [&](R z, R v) {
       const R term = q.term(z);
       return Array<R, 2>{term, term * v};
@@ -125,8 +148,9 @@ struct Softmax {
     const R mean = (others[1] + v_top) * q.inverse;
     write_zero_sum(row, peaks.top, q.probability(z_top), [&](R z, R v) {
       const R probability = q.probability(z);
-      return Array<R, 2>{probability, probability * (v - mean)};
+      return Array<R, 2>{probability, probability * (v - mean) * q.cooling};
     });
+    return 0;
   }
 };
 
@@ -135,145 +159,120 @@ struct LogSoftmax {
   static constexpr bool kValueForEachClass = true;
 
   template <class T, class R = Real<T>>
-  __device__ void operator()(Row<T, kSecond>& row, std::int64_t /*number*/) const {
+  __device__ static R run(Row<T, kSecond>& row, const Given<R>& given) {
     const Peaks<R> peaks = peaks_of(row);
     const R z_top = row.logit(peaks.top);
     const R v_top = row.second(peaks.top);
-    Distribution<R> q(peaks.max);
+    Distribution<R> q(peaks.max, given);
     const auto others = row.sum_without(peaks.top, [&](R z, R v) { return Array<R, 2>{q.term(z), v}; });
     q.normalise(others[0], z_top);
     const R scale = (others[1] + v_top) * q.inverse;
-    write_zero_sum(row, peaks.top, 0 - q.minus_log(z_top),
-                   [&](R z, R v) { return Array<R, 2>{(z - q.shift) - q.log_sum, v - q.term(z) * scale}; });
+    write_zero_sum(row, peaks.top, 0 - q.minus_log(z_top), [&](R z, R v) {
+      return Array<R, 2>{(z - q.shift) * q.cooling - q.log_sum, (v - q.term(z) * scale) * q.cooling};
+    });
+    return 0;
   }
 };
 
-/// An op with one value, and one upstream gradient, for each row.
-template <class Value>
-struct Loss {
+struct LogSumExp {
+  static constexpr Second kSecond = Second::none;
   static constexpr bool kValueForEachClass = false;
 
-  Value* values;
-  const Value* upstreams;
-
-  [[nodiscard]] __device__ Real<Value> upstream(std::int64_t number) const {
-    return upstreams != nullptr ? widen(upstreams[number]) : 1;
-  }
-
-  template <class AnyRow>
-  __device__ void finish(const AnyRow& row, std::int64_t number, Real<Value> value) const {
-    if (row.leads() && values != nullptr) values[number] = narrow<Value>(value);
-  }
-};
-
-template <class Value>
-struct LogSumExp : Loss<Value> {
-  static constexpr Second kSecond = Second::none;
-
   template <class T, class R = Real<T>>
-  __device__ void operator()(Row<T, kSecond>& row, std::int64_t number) const {
-    const R v = this->upstream(number);
+  __device__ static R run(Row<T, kSecond>& row, const Given<R>& given) {
     const Peaks<R> peaks = peaks_of(row);
     const R z_top = row.logit(peaks.top);
-    Distribution<R> q(isinf(peaks.max) ? 0 : peaks.max);  // so that the value is that infinity, unless there is a NaN
+    // So that the value is that infinity, unless there is a NaN.
+    Distribution<R> q(isinf(peaks.max) ? 0 : peaks.max, given);
     q.normalise(row.sum_without(peaks.top, [&](R z, R) { return q.term(z); }), z_top);
-    this->finish(row, number, q.shift + q.log_sum);
-    row.write([&, scale = v * q.inverse](R z, R) { return Array<R, 2>{0, q.term(z) * scale}; });
+    row.write(
+        [&, scale = given.upstream * q.cooling * q.inverse](R z, R) { return Array<R, 2>{0, q.term(z) * scale}; });
+    return q.logsumexp();
   }
 };
 
-template <class Value>
-struct CrossEntropy : Loss<Value> {
+/// The mean depth under q, plus the logarithm of the sum.
+struct Entropy {
   static constexpr Second kSecond = Second::none;
-
-  const std::int64_t* targets;
-
-  template <class T, class R = Real<T>>
-  __device__ void operator()(Row<T, kSecond>& row, std::int64_t number) const {
-    const R v = this->upstream(number);
-    const std::int64_t target = row.has(targets[number]) ? targets[number] : row.kNone;
-    const R z_target = row.logit(target);
-    Distribution<R> q(max_of(row));
-    const R others = row.sum_without(target, [&](R z, R) { return q.term(z); });
-    q.normalise(others, z_target);
-    this->finish(row, number, q.minus_log(z_target));
-    row.write([&, scale = v * q.inverse](R z, R) { return Array<R, 2>{0, q.term(z) * scale}; });
-    row.replace(target, 0, 0 - v * (others * q.inverse));
-  }
-};
-
-template <class Value>
-struct SoftCrossEntropy : Loss<Value> {
-  static constexpr Second kSecond = Second::weights;
+  static constexpr bool kValueForEachClass = false;
 
   template <class T, class R = Real<T>>
-  __device__ void operator()(Row<T, kSecond>& row, std::int64_t number) const {
-    const R v = this->upstream(number);
+  __device__ static R run(Row<T, kSecond>& row, const Given<R>& given) {
     const Peaks<R> peaks = peaks_of(row);
     const R z_top = row.logit(peaks.top);
-    const R p_top = row.second(peaks.top);
-    Distribution<R> q(peaks.max);
-    const auto others =
-        row.sum_without(peaks.top, [&](R z, R p) { return Array<R, 3>{q.term(z), p, weighted(p, q.shift - z)}; });
-    q.normalise(others[0], z_top);
-    const R mass = others[1] + p_top;
-    this->finish(row, number, mass * q.log_sum + others[2]);
-    write_zero_sum(row, peaks.top, 0,
-                   [&, scale = mass * q.inverse](R z, R p) { return Array<R, 2>{0, v * (q.term(z) * scale - p)}; });
-  }
-};
-
-/// Distillation, or with `kDivergence` the same less the teacher's entropy.
-template <class Value, bool kDivergence>
-struct Distillation : Loss<Value> {
-  static constexpr Second kSecond = Second::teacher;
-
-  template <class T, class R = Real<T>>
-  __device__ void operator()(Row<T, kSecond>& row, std::int64_t number) const {
-    const Peaks<R> peaks = peaks_of(row);
-    const R v = this->upstream(number);
-    const R loss = peaks.largest_gap < R{0.25} ? run<true>(row, peaks, v) : run<false>(row, peaks, v);
-    this->finish(row, number, loss < 0 ? R{0} : loss);
-  }
-
- private:
-  /// Near the teacher, q = p exp(gap) / (1 + moved) with moved = sum(p expm1(gap)). So q - p is
-  /// p (expm1(gap) - moved) / (1 + moved) and log(p / q) is log1p(moved) - gap, whose terms all vanish with the gaps.
-  /// Returns the loss.
-  template <bool kNear, class T, class R>
-  __device__ static R run(Row<T, kSecond>& row, const Peaks<R>& peaks, R v) {
-    const R z_top = row.logit(peaks.top);
-    const R y_top = row.second(peaks.top);
-    const auto gap_of = [top_gap = z_top - y_top](R z, R y) { return (z == y ? R{0} : z - y) - top_gap; };
-    Distribution<R> q(peaks.max);
-    Distribution<R> p(peaks.teacher_max);
-    const auto others = row.sum_without(peaks.top, [&](R z, R y) {
-      const R term = p.term(y);
-      return Array<R, 3>{q.term(z), term, kNear ? term * small_expm1(gap_of(z, y)) : 0};
+    Distribution<R> q(peaks.max, given);
+    const auto others = row.sum_without(peaks.top, [&](R z, R) {
+      const R term = q.term(z);
+      return Array<R, 2>{term, weighted(term, q.depth(z))};
     });
     q.normalise(others[0], z_top);
-    p.normalise(others[1], y_top);
-    const R moved = others[2] * p.inverse;
-    const R scale = v / (1 + moved);
-    const auto entries = [&](R z, R y) {
-      const R weight = p.probability(y);
-      const R gap = gap_of(z, y);
-      return Array<R, 2>{weighted(weight, !kDivergence ? q.minus_log(z)
-                                          : kNear      ? -gap
-                                                       : q.minus_log(z) - p.minus_log(y)),
-                         kNear ? scale * (weight * (small_expm1(gap) - moved)) : v * (q.probability(z) - weight)};
-    };
-    Array<R, 2> sums{};
+    const R mean = others[1] * q.inverse;
+    write_zero_sum(row, peaks.top, 0, [&, scale = given.upstream * q.cooling * q.inverse](R z, R) {
+      return Array<R, 2>{0, weighted(q.term(z), q.depth(z) - mean) * scale};
+    });
+    return q.log_sum + mean;
+  }
+};
+
+struct CrossEntropy {
+  static constexpr Second kSecond = Second::none;
+  static constexpr bool kValueForEachClass = false;
+
+  template <class T, class R = Real<T>>
+  __device__ static R run(Row<T, kSecond>& row, const Given<R>& given) {
+    const R z_target = row.logit(given.target);
+    Distribution<R> q(max_of(row), given);
+    const R others = row.sum_without(given.target, [&](R z, R) { return q.term(z); });
+    q.normalise(others, z_target);
+    const ZLoss<R> z_loss(given, q);
+    const R v = given.upstream * given.weight;
     row.write(
-        [&](R z, R y) {
-          const Array<R, 2> both = entries(z, y);
-          sums = sums + both;
-          return both;
+        [&, scale = (v + z_loss.pull) * q.cooling * q.inverse](R z, R) { return Array<R, 2>{0, q.term(z) * scale}; });
+    row.replace(given.target, 0, (z_loss.pull * q.probability(z_target) - v * (others * q.inverse)) * q.cooling);
+    return given.weight * q.minus_log(z_target) + z_loss.value;
+  }
+};
+
+/// With `Second::ones` the labels are a smoothed target: `share` for every class, and `kept` more for that one.
+template <Second kLabels>
+struct SoftCrossEntropy {
+  static constexpr Second kSecond = kLabels;
+  static constexpr bool kValueForEachClass = false;
+
+  template <class T, class R = Real<T>>
+  __device__ static R run(Row<T, kSecond>& row, const Given<R>& given) {
+    constexpr bool kSmoothed = kLabels == Second::ones;
+    const auto label = [&](R second) { return kSmoothed ? second * given.share : second; };
+    const Peaks<R> peaks = peaks_of(row);
+    const R z_top = row.logit(peaks.top);
+    const R z_target = row.logit(given.target);
+    Distribution<R> q(peaks.max, given);
+    const auto others =
+        row.sum_without(peaks.top, [&](R z, R p) { return Array<R, 3>{q.term(z), p, weighted(label(p), q.depth(z))}; });
+    q.normalise(others[0], z_top);
+    const R mass = kSmoothed ? 1 : others[1] + row.second(peaks.top);
+    const R depth = others[2] + (kSmoothed ? weighted(given.kept, q.depth(z_target)) : 0);
+    const ZLoss<R> z_loss(given, q);
+    const R loss = given.factor * (mass * q.log_sum + depth) + z_loss.value;
+    if (!row.has_gradient()) return loss;
+
+    const R v = given.upstream * given.factor * q.cooling;
+    const R pull = z_loss.pull * q.cooling * q.inverse;
+    const auto entry = [&, scale = mass * q.inverse](R z, R p) { return v * (q.term(z) * scale - p); };
+    R own = 0;
+    row.write(
+        [&](R z, R p) {
+          own += entry(z, label(p));
+          return Array<R, 2>{0, entry(z, label(p)) + pull * q.term(z)};
         },
         peaks.top);
-    sums = row.total(sums);
-    row.replace(peaks.top, 0, 0 - sums[1]);
-    return sums[0] + entries(z_top, y_top)[0] + (kNear && kDivergence ? log1p(moved) : R{0});
+    R of_others = row.total(own);
+    if (kSmoothed && given.target != peaks.top) {
+      row.replace(given.target, 0, entry(z_target, given.kept + given.share) + pull * q.term(z_target));
+      of_others -= v * given.kept;
+    }
+    row.replace(peaks.top, 0, pull - of_others);
+    return loss;
   }
 };
 

@@ -1,27 +1,16 @@
-// Every op with options and reductions, on a GPU. It needs this folder and ../fixed.hpp, whose formulas it runs.
+// Every op on rows with options and reductions, on a GPU. It needs this folder and ../fixed.hpp.
 //
-// It reads a row several times and one number at a time, so with no options the functions of fixed.cuh are faster.
-// Types and tensors are as there.
+// Types and tensors are as in fixed.cuh, and so are most kernels. A soft cap, `jsd`, and labels that have weights or
+// are both soft and smoothed get those of formulas.cuh, which are slower.
 #pragma once
 
-#include "../fixed.hpp"
-#include "launch.cuh"
+#include "divergences.cuh"
+#include "formulas.cuh"
+#include "totals.cuh"
 
 namespace ulpgate::cuda {
 
-enum class Op : std::uint8_t {
-  softmax,
-  log_softmax,
-  logsumexp,
-  cross_entropy,
-  soft_cross_entropy,
-  distillation,
-  kl_divergence,
-  reverse_kl,
-  jsd,
-};
-
-/// As in PyTorch, `mean` divides the last three ops by rows x classes, and `batchmean` divides by rows.
+/// As in PyTorch, `mean` divides `kl_divergence`, `reverse_kl` and `jsd` by rows x classes, and `batchmean` by rows.
 enum class Reduction : std::uint8_t { none, sum, mean, batchmean };
 
 /// What the op does not have is null. So may either output be, and a loss's upstream gradient, for ones.
@@ -42,147 +31,76 @@ struct Call {
 
 namespace detail {
 
-/// A team in the part of fixed::detail::OneThread.
+/// `per_row` with those of the options that the op has.
 template <class T>
-class Crew {
- public:
+PerRow<T> with_options(PerRow<T> per_row, Op op, std::int64_t classes, const fixed::Options<T>& options) {
   using R = Real<T>;
-
-  __device__ explicit Crew(const Shape& shape) : team(shape), step_(static_cast<std::size_t>(shape.team())) {}
-
-  __device__ static R widen(T x) { return detail::widen(x); }
-  __device__ static T narrow(R x) { return detail::narrow<T>(x); }
-  [[nodiscard]] __device__ bool leads() const { return team.rank() == 0; }
-
-  template <class Term>
-  __device__ R sum(std::size_t size, const Term& term) {
-    R own = 0;
-    for (auto k = static_cast<std::size_t>(team.rank()); k < size; k += step_) own += term(k);
-    return team.reduce(own, [](R a, R b) { return a + b; });
-  }
-
-  template <class Key>
-  __device__ std::size_t first_largest(std::size_t size, const Key& key) {
-    struct Best {
-      std::size_t at;
-      R key;
-    };
-    Best own{0, key(0)};
-    for (auto k = static_cast<std::size_t>(team.rank()); k < size; k += step_) {
-      if (key(k) > own.key) own = {k, key(k)};
-    }
-    const auto better = [](const Best& a, const Best& b) {
-      return a.key > b.key || (a.key == b.key && a.at < b.at) ? a : b;
-    };
-    return team.reduce(own, better).at;
-  }
-
-  Team team;
-
- private:
-  std::size_t step_;
-};
-
-/// What the three kernels of a reduction hand on. A loss for each row follows it in memory.
-struct Ledger {
-  double divisor;
-  double z_loss;
-
-  template <class R>
-  __device__ R* losses() {
-    return reinterpret_cast<R*>(this + 1);
-  }
-};
-
-template <class T>
-__global__ void __launch_bounds__(kMostThreads) find_divisor(Call<T> call, Shape shape, Ledger* ledger) {
-  Crew<T> crew(shape);
-  const bool mean = call.reduction == Reduction::mean;
-  auto divisor = static_cast<double>(call.rows * (mean && call.op >= Op::kl_divergence ? call.classes : 1));
-  if (mean && call.op == Op::cross_entropy)
-    divisor = fixed::detail::divisor_of_mean(crew, static_cast<std::size_t>(call.rows), call.targets, call.options);
-  if (crew.leads()) *ledger = {call.reduction == Reduction::sum ? 1 : divisor, call.options.z_loss};
+  per_row.is_squared = options.temperature_squared && op >= Op::soft_cross_entropy && op <= Op::jsd;
+  per_row.temperature = Temperature<R>::of(options.temperature, per_row.is_squared);
+  per_row.z_loss = static_cast<R>(options.z_loss);
+  if (op != Op::cross_entropy) return per_row;
+  per_row.ignores = true;
+  per_row.ignore_index = options.ignore_index;
+  per_row.weight = options.weight;
+  per_row.kept = static_cast<R>(1 - options.label_smoothing);
+  per_row.share = static_cast<R>(options.label_smoothing / static_cast<double>(classes));
+  return per_row;
 }
 
-template <class T, class Row>
-__device__ Real<T> loss_of(Row& row, const Call<T>& call, std::int64_t number, Real<T> upstream) {
-  const T* second = call.second != nullptr ? call.second + number * call.classes : nullptr;
-  switch (call.op) {
-    case Op::cross_entropy:
-      return row.cross_entropy(call.targets[number], upstream);
-    case Op::soft_cross_entropy:
-      return row.soft_cross_entropy(second, upstream);
-    case Op::distillation:
-      return row.distillation(second, upstream);
-    case Op::kl_divergence:
-      return row.kl_divergence(second, upstream);
-    case Op::reverse_kl:
-      return row.reverse_kl(second, upstream);
-    case Op::jsd:
-      return row.jsd(second, upstream);
-    default:
-      return row.logsumexp(upstream);
+/// Starts the fastest kernel that has these options.
+template <class T>
+cudaError_t launch_rows(Op op, const Tensors<T>& tensors, const PerRow<T>& per_row, const fixed::Options<T>& options,
+                        cudaStream_t stream) {
+  const auto tuned = [&](auto kernel) { return launch<T, decltype(kernel)>(tensors, per_row, stream); };
+  const bool is_smoothed = options.label_smoothing != 0;
+  const bool is_weighted = options.weight != nullptr;
+  if (options.softcap == 0) {
+    if (op == Op::softmax) return tuned(Softmax{});
+    if (op == Op::log_softmax) return tuned(LogSoftmax{});
+    if (op == Op::logsumexp) return tuned(LogSumExp{});
+    if (op == Op::entropy) return tuned(Entropy{});
+    if (op == Op::cross_entropy && !is_smoothed) return tuned(CrossEntropy{});
+    if (op == Op::cross_entropy && !is_weighted) return tuned(SoftCrossEntropy<Second::ones>{});
+    if (op == Op::soft_cross_entropy && !is_smoothed && !is_weighted) return tuned(SoftCrossEntropy<Second::weights>{});
+    if (op == Op::distillation) return tuned(Distillation<Divergence::cross_entropy>{});
+    if (op == Op::kl_divergence || (op == Op::jsd && options.beta == 0))
+      return tuned(Distillation<Divergence::forward>{});
+    if (op == Op::reverse_kl || (op == Op::jsd && options.beta == 1)) return tuned(Distillation<Divergence::reverse>{});
   }
-}
-
-template <class T>
-__global__ void __launch_bounds__(kMostThreads) each_row_with_options(Call<T> call, Shape shape, Ledger* ledger) {
-  const Crew<T> crew(shape);
-  const std::int64_t number = crew.team.number();
-  if (number >= call.rows) return;  // never part of a team
-  const auto of_row = [&](auto* tensor) { return tensor != nullptr ? tensor + number * call.classes : nullptr; };
-  if (ledger != nullptr) call.options.z_loss = ledger->z_loss;
-  fixed::detail::Row<T, Crew<T>> row(crew, static_cast<std::size_t>(call.classes), of_row(call.logits),
-                                     of_row(call.gradient), call.options);
-  if (call.op <= Op::log_softmax)
-    return row.softmax(call.op == Op::log_softmax, of_row(call.value), of_row(call.upstream));
-
-  Real<T> upstream = call.upstream != nullptr ? widen(call.upstream[ledger != nullptr ? 0 : number]) : 1;
-  if (ledger != nullptr) upstream /= static_cast<Real<T>>(ledger->divisor);
-  const Real<T> loss = loss_of(row, call, number, upstream);
-  if (crew.leads() && ledger != nullptr) ledger->losses<Real<T>>()[number] = loss;
-  if (crew.leads() && ledger == nullptr && call.value != nullptr) call.value[number] = narrow<T>(loss);
-}
-
-template <class T>
-__global__ void __launch_bounds__(kMostThreads) add_rows_up(Call<T> call, Shape shape, Ledger* ledger) {
-  Crew<T> crew(shape);
-  const Real<T>* losses = ledger->losses<Real<T>>();
-  const Real<T> total = crew.sum(static_cast<std::size_t>(call.rows), [&](std::size_t r) { return losses[r]; });
-  if (crew.leads()) *call.value = narrow<T>(total / static_cast<Real<T>>(ledger->divisor));
-}
-
-template <class T>
-cudaError_t start(void (*kernel)(Call<T>, Shape, Ledger*), std::int64_t teams, const Shape& shape, const Call<T>& call,
-                  Ledger* ledger, cudaStream_t stream) {
-  const std::int64_t blocks = (teams * shape.team() + shape.threads - 1) / shape.threads;
-  if (blocks > INT32_MAX) return cudaErrorInvalidValue;
-  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(blocks)), dim3(static_cast<unsigned>(shape.threads)), 0,
-                                  stream};
-  return cudaLaunchKernelEx(&config, kernel, call, shape, ledger);
+  fixed::Options<T> own = options;
+  own.temperature_squared = per_row.is_squared;
+  return launch_formulas(op, tensors, per_row, own, stream);
 }
 
 }  // namespace detail
 
-/// Starts one kernel on `stream`, or three for a reduction, and does not wait. A total has the same bits every time.
+/// Starts one kernel on `stream`, or up to three for a reduction, and does not wait.
 template <class T>
 cudaError_t run(const Call<T>& call, cudaStream_t stream) {
   using namespace detail;
-  const bool reduces = call.reduction != Reduction::none;
-  if (call.rows < 1 || call.classes < 1 || (reduces && call.op <= Op::log_softmax)) return cudaErrorInvalidValue;
-  const Shape of_row = shape_for((call.classes + 3) / 4, 1, {1, 0});
-  if (!reduces) return start(each_row_with_options<T>, call.rows, of_row, call, nullptr, stream);
+  const bool is_loss = call.op > Op::log_softmax;
+  if (call.rows < 1 || call.classes < 1 || (call.reduction != Reduction::none && !is_loss))
+    return cudaErrorInvalidValue;
+  const Tensors<T> tensors{
+      call.logits, is_loss ? call.second : call.upstream, is_loss ? nullptr : call.value, call.gradient, call.rows,
+      call.classes};
+  const PerRow<T> arrays = is_loss ? PerRow<T>{call.value, call.upstream, false, call.targets} : PerRow<T>{};
+  const PerRow<T> per_row = with_options(arrays, call.op, call.classes, call.options);
+  const auto start_rows = [&](const PerRow<T>& each) {
+    return launch_rows(call.op, tensors, each, call.options, stream);
+  };
+  if (call.reduction == Reduction::none) return start_rows(per_row);
 
-  void* memory = nullptr;
-  cudaError_t status = cudaMallocAsync(&memory, sizeof(Ledger) + sizeof(Real<T>) * call.rows, stream);
+  const bool is_over_elements = call.op >= Op::kl_divergence && call.op <= Op::jsd;
+  const std::int64_t divisor = call.reduction == Reduction::sum         ? 1
+                               : call.reduction == Reduction::batchmean ? call.rows
+                               : is_over_elements                       ? call.rows * call.classes
+                                                                        : 0;
+  Total total{static_cast<double>(divisor), call.rows, nullptr};
+  cudaError_t status = cudaMallocAsync(&total.memory, total.bytes(), stream);
   if (status != cudaSuccess) return status;
-  auto* ledger = static_cast<Ledger*>(memory);
-  const Shape one_block = call.rows > 1024 ? Shape{1024, 10, 0} : Shape{kWarp, 5, 0};
-  status = start(find_divisor<T>, 1, one_block, call, ledger, stream);
-  if (status == cudaSuccess) status = start(each_row_with_options<T>, call.rows, of_row, call, ledger, stream);
-  if (status == cudaSuccess && call.value != nullptr)
-    status = start(add_rows_up<T>, 1, one_block, call, ledger, stream);
-  const cudaError_t freed = cudaFreeAsync(memory, stream);
+  status = reduce(per_row, call.rows, call.classes, total, stream, start_rows);
+  const cudaError_t freed = cudaFreeAsync(total.memory, stream);
   return status != cudaSuccess ? status : freed;
 }
 

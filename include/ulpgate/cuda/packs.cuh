@@ -111,6 +111,15 @@ __device__ __noinline__ uint4 gather(const T* row, std::int64_t classes, std::in
   return same_bits<uint4>(items);
 }
 
+/// 1 for each class of the pack from `start` on, and 0 for what is outside the row.
+template <class T>
+__device__ __noinline__ uint4 ones_within(std::int64_t classes, std::int64_t start) {
+  Pack<T> ones{};
+#pragma unroll
+  for (int k = 0; k < kPackSize<T>; ++k) ones[k] = start + k >= 0 && start + k < classes ? 1 : 0;
+  return repack<T>(ones);
+}
+
 /// Not inlined, or the compiler would select among the numbers of every pack.
 template <class T>
 __device__ __noinline__ uint4 replaced(uint4 bits, int place, Real<T> filler) {
@@ -129,18 +138,24 @@ __device__ __noinline__ void scatter(T* row, std::int64_t classes, std::int64_t 
   }
 }
 
-/// Off by 2 ULP and 1.3 roundings of x, beside the one that x has from subtracting the maximum. Flushes subnormals.
-__device__ inline float exponential(float x) {
-  float power = x * 1.44269504F;
+/// The logarithm of e to the base of `power`.
+template <class R>
+inline constexpr double kExactLogE = std::is_same_v<R, float> ? 1.4426950408889634 : 1;
+template <class R>
+inline constexpr R kLogE = static_cast<R>(kExactLogE<R>);
+
+/// 2^x, off by 2 ULP. Flushes subnormals. As exp, it adds 1.3 roundings of its argument to that from subtracting the
+/// maximum, and 2.3 at most under a temperature.
+__device__ inline float power(float x) {
 #ifdef __CUDA_ARCH__
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
 #else
-  power = power < -126 ? 0 : exp2f(power);
+  x = x < -126 ? 0 : exp2f(x);
 #endif
-  return power;
+  return x;
 }
 
-__device__ inline double exponential(double x) { return exp(x); }
+__device__ inline double power(double x) { return exp(x); }
 
 /// For |x| <= 1/2, where the first term left out, x^9 / 9!, is under a quarter of a rounding of the result.
 __device__ inline float small_expm1(float x) {

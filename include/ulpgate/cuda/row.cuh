@@ -10,8 +10,8 @@ extern __shared__ uint4 ulpgate_shared_memory[];
 
 namespace ulpgate::cuda::detail {
 
-/// What stands beside the logits.
-enum class Second : std::uint8_t { none, weights, teacher };
+/// What stands beside the logits. `ones` are weights that need no memory.
+enum class Second : std::uint8_t { none, ones, weights, teacher };
 
 /// An output that is null is left out.
 template <class T>
@@ -22,6 +22,11 @@ struct Tensors {
   T* gradient;
   std::int64_t rows;
   std::int64_t classes;
+
+  [[nodiscard]] __device__ Tensors row(std::int64_t number) const {
+    const auto of_row = [&](auto* tensor) { return tensor != nullptr ? tensor + number * classes : nullptr; };
+    return {logits + number * classes, of_row(second), of_row(value), of_row(gradient), 1, classes};
+  }
 };
 
 /// The numbers outside the row, and a class that is skipped, read as masked: a logit of -inf and a weight of 0.
@@ -32,10 +37,8 @@ class Row {
   static constexpr int kSize = kPackSize<T>;
   static constexpr std::int64_t kNone = -1;
 
-  __device__ Row(const Tensors<T>& all, const Shape& shape, const Team& team) : team_(team), log2_(shape.team_log2) {
-    const std::int64_t offset = team.number() * all.classes;
-    const auto of_row = [&](auto* tensor) { return tensor != nullptr ? tensor + offset : nullptr; };
-    own_ = {all.logits + offset, of_row(all.second), of_row(all.value), of_row(all.gradient), 1, all.classes};
+  __device__ Row(const Tensors<T>& own, const Shape& shape, const Team& team)
+      : team_(team), log2_(shape.team_log2), own_(own) {
     // Packs lie on multiples of 16 bytes, so the first may begin before the row does.
     const int lead = misalignment(own_.logits);
     const auto agrees = [&](const T* other) { return other == nullptr || misalignment(other) == lead; };
@@ -55,7 +58,7 @@ class Row {
     __pipeline_wait_prior(0);  // no barrier: a thread reads only what it has kept itself
   }
 
-  [[nodiscard]] __device__ bool leads() const { return team_.rank() == 0; }
+  [[nodiscard]] __device__ bool has_output() const { return has_gradient() || own_.value != nullptr; }
   [[nodiscard]] __device__ bool has_gradient() const { return own_.gradient != nullptr; }
   [[nodiscard]] __device__ bool has(std::int64_t k) const { return k >= 0 && k < own_.classes; }
   [[nodiscard]] __device__ R logit(std::int64_t k) const { return has(k) ? widen(own_.logits[k]) : R{NAN}; }
@@ -70,10 +73,11 @@ class Row {
       uint4 logits = i < kept_ ? *shelf(i) : fetch(own_.logits, i, -INFINITY);
       uint4 second{};
       if (has_second()) second = i < kept_ ? *shelf(second_shelf_ + i) : fetch(own_.second, i, second_filler());
+      if (kSecond == Second::ones) second = is_whole(i) ? ones() : ones_within<T>(own_.classes, start_of(i));
       if (i == special) {
         const auto place = static_cast<int>(skipped - start_of(i));
         logits = replaced<T>(logits, place, -INFINITY);
-        if (has_second()) second = replaced<T>(second, place, second_filler());
+        if (has_second() || kSecond == Second::ones) second = replaced<T>(second, place, second_filler());
       }
       visit(i, unpack<T>(logits), unpack<T>(second));
     }
@@ -109,6 +113,7 @@ class Row {
   /// Writes the value and the gradient that `entries(logit, second)` returns for each class.
   template <class Entries>
   __device__ void write(Entries entries, std::int64_t skipped = kNone) const {
+    if (!has_output()) return;
     each_pack(
         [&](int i, const Pack<T>& logits, const Pack<T>& second) {
           Pack<T> value;
@@ -133,9 +138,16 @@ class Row {
   }
 
  private:
-  [[nodiscard]] __device__ bool has_second() const { return kSecond != Second::none && own_.second != nullptr; }
+  [[nodiscard]] __device__ bool has_second() const { return kSecond > Second::ones && own_.second != nullptr; }
   __device__ static R second_filler() { return kSecond == Second::teacher ? -INFINITY : 0; }
   __device__ static uint4* shelf(int i) { return ulpgate_shared_memory + i * blockDim.x + threadIdx.x; }
+
+  __device__ static uint4 ones() {
+    Pack<T> pack;
+#pragma unroll
+    for (int k = 0; k < kSize; ++k) pack[k] = 1;
+    return repack<T>(pack);
+  }
 
   __device__ static int misalignment(const T* row) {
     return static_cast<int>(reinterpret_cast<std::uintptr_t>(row) % 16 / sizeof(T));
@@ -176,7 +188,7 @@ class Row {
 
   Team team_;
   int log2_;
-  Tensors<T> own_{};
+  Tensors<T> own_;
   int start_ = 0;  ///< the class at which this thread's first pack begins
   int count_ = 0;  ///< of this thread's packs
   int whole_ = 0;  ///< how many of them end inside the row, if they can be moved as vectors

@@ -7,7 +7,8 @@ if(HAS_CUDA)
 endif()
 
 # cuda-fast-math differs from cuda-standard only in the GPU's own rounding, which the emulation does not have.
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.cuh ../fixed_options.hpp ${PROJECT_SOURCE_DIR}/include/*.cuh
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.cuh ../fixed_options.hpp ../../dropins/*.cuh ../../dropins/call.hpp
+     ${PROJECT_SOURCE_DIR}/include/fixed.hpp ${PROJECT_SOURCE_DIR}/include/*.cuh
      ${PROJECT_SOURCE_DIR}/include/plugin.h* ${PROJECT_SOURCE_DIR}/src/emulation/include/* ${PROJECT_SOURCE_DIR}/src/emulation/compiler/*)
 foreach(name cuda-standard cuda-fixed)
   set(library ${PROJECT_BINARY_DIR}/lib/ulpgate/${name}-emulated.so)

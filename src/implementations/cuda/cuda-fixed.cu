@@ -1,4 +1,5 @@
 // The kernels of ulpgate/cuda/fixed.cuh, and for a call with options those of ulpgate/cuda/options.cuh.
+#include "src/dropins/gpu.cuh"
 #include "src/implementations/fixed_options.hpp"
 #include "ulpgate/cuda/fixed.cuh"
 #include "ulpgate/cuda/options.cuh"
@@ -49,5 +50,6 @@ ULPGATE_PLUGIN(plugin) {
     add<T>(plugin, "kl_divergence", Op::kl_divergence, fixed::kl_divergence<T, T>, &Call::second);
     add<T>(plugin, "reverse_kl", Op::reverse_kl);
     add<T>(plugin, "jsd", Op::jsd);
+    add<T>(plugin, "entropy", Op::entropy);
   });
 }

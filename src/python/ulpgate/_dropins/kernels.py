@@ -1,4 +1,4 @@
-"""Finds the C++ kernels, and packs the settings of src/dropins/call.hpp."""
+"""Finds the C++ and CUDA kernels, and packs the settings of src/dropins/call.hpp."""
 
 import ctypes
 import struct
@@ -29,12 +29,22 @@ _SETTINGS = struct.Struct("@BB?qq5d")
 
 
 @cache
-def library() -> ctypes.CDLL | None:
+def library(name: str = "dropins/losses") -> ctypes.CDLL | None:
     """None where only the Python source is at hand."""
     try:
-        return ctypes.CDLL(str(prefix() / "lib" / "ulpgate" / "dropins" / "losses.so"))
+        return ctypes.CDLL(str(prefix() / "lib" / "ulpgate" / f"{name}.so"))
     except OSError:
         return None
+
+
+@cache
+def entry_for_gpu(device: int, name: str = "cuda-fixed") -> Any:
+    """None if the build has no CUDA kernels, or the driver cannot run them there. Makes the device the current one."""
+    module = library(name)
+    if module is None:
+        return None
+    module.ulpgate_probe_gpu.restype = module.ulpgate_run_on_gpu.restype = ctypes.c_char_p
+    return None if module.ulpgate_probe_gpu(device) else module.ulpgate_run_on_gpu
 
 
 def packed_settings(op: str, axis: int, options: Sequence[Any]) -> bytes:

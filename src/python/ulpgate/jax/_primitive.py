@@ -1,4 +1,4 @@
-"""The ops on rows as a JAX primitive, which is compiled to the C++ kernels on one CPU and to the formulas elsewhere.
+"""The ops on rows as a JAX primitive, which is compiled to the kernels on one device and to the formulas elsewhere.
 
 A custom_vjp would forbid forward mode, and a custom_jvp would hold the Jacobian of each row in fp32. So the primitive
 has three modes. The value's derivative is the tangent, and the tangent's transpose is the gradient. The formulas give
@@ -75,17 +75,16 @@ def _type_of_result(logits: Any, *_: Any, call: _Call) -> Any:
     return jax.core.ShapedArray(shape, logits.dtype if call.mode == "gradient" else call.dtype)
 
 
-def _kernels(*args: Array, call: _Call) -> Array:
-    settings, result = kernels.packed_settings(call.op, call.axis, call.options), _type_of_result(*args, call=call)
-    return _native.run(settings, call.operands(args), args[-1] if call.mode == "gradient" else None, result)
+def _lower(context: Any, *args: Any, call: _Call, on_gpu: bool) -> Any:
+    def by_kernels(*args: Array, call: _Call) -> Array:
+        run, upstream = _native.run_on_gpu if on_gpu else _native.run, args[-1] if call.mode == "gradient" else None
+        return run(call.op, call.axis, call.options, call.operands(args), upstream, _type_of_result(*args, call=call))
 
-
-def _lower_for_cpu(context: Any, *args: Any, call: _Call) -> Any:
     module = context.module_context
     # XLA would gather a custom call's arrays on every device, and an exported program must run without ulpgate.
     stays_here = getattr(module.axis_context, "num_devices", None) == 1 and not module.lowering_parameters.for_export
-    function = _kernels if stays_here and call.mode != "tangent" else _formulas
-    return mlir.lower_fun(function, multiple_results=False)(context, *args, call=call)
+    has_kernels = stays_here and call.mode != "tangent" and (not on_gpu or _native.is_loaded_for_gpu())
+    return mlir.lower_fun(by_kernels if has_kernels else _formulas, multiple_results=False)(context, *args, call=call)
 
 
 def _jvp(primals: Sequence[Array], tangents: Sequence[Any], *, call: _Call) -> tuple[Array, Array]:
@@ -124,7 +123,8 @@ _ROWS: Any = Primitive("ulpgate_rows")
 _ROWS.def_impl(_formulas)
 _ROWS.def_abstract_eval(_type_of_result)
 mlir.register_lowering(_ROWS, mlir.lower_fun(_formulas, multiple_results=False))
-mlir.register_lowering(_ROWS, _lower_for_cpu, platform="cpu")
+mlir.register_lowering(_ROWS, partial(_lower, on_gpu=False), platform="cpu")
+mlir.register_lowering(_ROWS, partial(_lower, on_gpu=True), platform="cuda")
 ad.primitive_jvps[_ROWS] = _jvp
 ad.primitive_transposes[_ROWS] = _transpose
 batching.primitive_batchers[_ROWS] = _batch

@@ -153,7 +153,14 @@ def _write_chunk(operands: Operands, upstream: Tensor | None, losses: Tensor, op
     """Writes the rows' losses, and with `upstream` the logits' gradient over the logits."""
     logits, op, options = operands.logits, _op(operands.second), options._replace(reduction="none")
     axis = 1 - logits.ndim
-    if route_of((upstream, *operands), options) is not Route.FORMULAS:
+    has_kernels = route_of((upstream, *operands), options) is not Route.FORMULAS
+    if has_kernels and logits.is_cuda:
+        settings = op, axis, logits.dtype, *options
+        _operators.compute(operands, None, losses, settings)
+        if upstream is not None:
+            logits.copy_(_operators.compute(operands, upstream, torch.empty_like(logits), settings))
+        return
+    if has_kernels:
         _native.run(
             packed_settings(op, axis, options), (*operands, upstream, losses, None if upstream is None else logits)
         )

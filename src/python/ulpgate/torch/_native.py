@@ -42,15 +42,19 @@ def entry() -> Any:
     return library.ulpgate_run
 
 
-def run(settings: bytes, tensors: Sequence[Any]) -> None:
+def packed_call(settings: bytes, tensors: Sequence[Any]) -> bytes:
     """`tensors` are the operands, the upstream gradient, the value and the gradient."""
     shape = tensors[0].shape
     arrays = [_NO_ARRAY if x is None else _ARRAYS[x.ndim](x.data_ptr(), FORMATS[x.dtype], *x.stride()) for x in tensors]
-    status = entry()(b"".join((settings, _SHAPES[len(shape)](len(shape), *shape), *arrays)), torch.get_num_threads())
+    return b"".join((settings, _SHAPES[len(shape)](len(shape), *shape), *arrays))
+
+
+def run(settings: bytes, tensors: Sequence[Any]) -> None:
+    status = entry()(packed_call(settings, tensors), torch.get_num_threads())
     if status == _STRAY_TARGET:
         raise _stray_target(tensors[1])
     if status == _OUT_OF_MEMORY:
-        raise MemoryError(f"no memory for the buffers of logits of shape {tuple(shape)}")
+        raise MemoryError(f"no memory for the buffers of logits of shape {tuple(tensors[0].shape)}")
 
 
 def _stray_target(targets: Tensor) -> StrayTargetError:

@@ -14,7 +14,7 @@ from .._dropins.kernels import packed_settings
 from .._dropins.losses import ON_ELEMENTS, SOFTMAXES, Operands
 from .._dropins.options import Options, checked
 from .._dropins.shapes import shape_of_rows
-from . import _native
+from . import _gpu, _native
 from ._arguments import class_axis
 from ._function import in_graph
 from ._routing import Route, below_autograd, pulled_back, records_gradients, route_of
@@ -105,17 +105,23 @@ def _new_value(logits: Tensor, settings: Sequence[Any]) -> Tensor:
 
 
 def _value(tensors: Sequence[Any], settings: Sequence[Any]) -> Tensor:
-    value = _new_value(tensors[0], settings)
-    _native.run(packed_settings(settings[0], settings[1], settings[3:]), (*tensors, None, value, None))
-    return value
+    return compute(tensors, None, _new_value(tensors[0], settings), settings)
 
 
 def _gradient(route: Route, upstream: Tensor, tensors: Sequence[Any], settings: Sequence[Any]) -> Any:
     if route is Route.OPERATOR:
         return below_autograd(_ROWS_GRADIENT, upstream, *tensors, *settings)
-    gradient = torch.empty_like(tensors[0])
-    _native.run(packed_settings(settings[0], settings[1], settings[3:]), (*tensors, upstream, None, gradient))
-    return gradient
+    return compute(tensors, upstream, torch.empty_like(tensors[0]), settings)
+
+
+def compute(tensors: Sequence[Any], upstream: Tensor | None, result: Tensor, settings: Sequence[Any]) -> Tensor:
+    """Has the kernels write the value to `result`, or with `upstream` the logits' gradient."""
+    if result.is_cuda:
+        _gpu.compute(tensors, upstream, result, settings)
+    else:
+        outputs = (result, None) if upstream is None else (None, result)
+        _native.run(packed_settings(settings[0], settings[1], settings[3:]), (*tensors, upstream, *outputs))
+    return result
 
 
 def _require_shapes(upstream: Tensor | None, tensors: Sequence[Any], settings: Sequence[Any]) -> None:
@@ -155,7 +161,7 @@ def _run_gradient(upstream: Tensor, *args: Any) -> Any:
     tensors, settings = args[:_OPERANDS], args[_OPERANDS:]
     _require_shapes(upstream, tensors, settings)
     if route_of((upstream, *tensors), settings) is Route.FORMULAS:
-        raise NotImplementedError("ulpgate::rows_gradient needs the C++ kernels, and tensors on the CPU")
+        raise NotImplementedError("ulpgate::rows_gradient needs tensors on one device that the kernels run on")
     return _gradient(Route.DIRECT, upstream, tensors, settings)
 
 

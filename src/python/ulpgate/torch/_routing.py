@@ -1,4 +1,4 @@
-"""Decides whether a call gets the C++ kernels, and gets derivatives from the formulas where the kernels have none."""
+"""Decides whether a call gets the kernels, and gets derivatives from the formulas where the kernels have none."""
 
 from collections.abc import Callable, Sequence
 from enum import Enum
@@ -11,7 +11,8 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 from .._dropins.kernels import MOST_AXES
-from . import _native
+from . import _gpu, _native
+from ._native import FORMATS
 
 _PLAIN, _TRACED = (Tensor, torch.nn.Parameter), (FakeTensor, FunctionalTensor)
 _PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
@@ -24,20 +25,17 @@ class Route(Enum):
 
 
 def route_of(tensors: Sequence[Any], settings: Sequence[Any], needs_kernels: bool = True) -> Route:
-    if (
-        torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
-        or torch._C._get_tracing_state()
-        or (needs_kernels and _native.entry() is None)
-    ):
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0 or torch._C._get_tracing_state():
         return Route.FORMULAS
     is_plain = not (
         torch._C._len_torch_dispatch_stack() or torch._C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH)
     )
+    device = None
     for x in tensors:
         if x is None:
             continue
-        if needs_kernels and not (x.is_cpu and x.dtype in _native.FORMATS and x.ndim <= MOST_AXES and x.numel()):
+        device = device or x.device
+        if needs_kernels and not (x.device == device and x.dtype in FORMATS and x.ndim <= MOST_AXES and x.numel()):
             return Route.FORMULAS
         if type(x) in _PLAIN and torch._C._has_storage(x):
             is_plain = is_plain and not x.is_neg() and not x._is_zerotensor()
@@ -45,11 +43,18 @@ def route_of(tensors: Sequence[Any], settings: Sequence[Any], needs_kernels: boo
             is_plain = False
         else:
             return Route.FORMULAS
+    if needs_kernels and not _has_kernels(device):
+        return Route.FORMULAS
     if is_plain:
         return Route.DIRECT
     # An operator would be compiled anew for each value of an option that follows a schedule.
     is_scheduled = any(isinstance(x, torch.SymFloat) for x in settings)
     return Route.FORMULAS if is_scheduled or torch.onnx.is_in_onnx_export() else Route.OPERATOR
+
+
+def _has_kernels(device: Any) -> bool:
+    kind = device.type
+    return (_native.entry() if kind == "cpu" else _gpu.entry(device.index or 0) if kind == "cuda" else None) is not None
 
 
 def records_gradients(*tensors: Tensor | None) -> bool:
