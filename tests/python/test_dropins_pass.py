@@ -84,6 +84,13 @@ def test_jaxs_formulas_for_a_softmax_are_computed_in_fp32():
 
 
 @pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
+def test_a_teachers_gradient_whose_costs_add_up_past_the_range(module):
+    row = {"logits": [1e37, *[0] * 40], "teacher": [0] * 41}
+    report = ulpgate.explain(module.distillation, "distillation", "fp32", **row, derivatives="teacher")
+    assert report.passed, report.text
+
+
+@pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
 @pytest.mark.parametrize(("op", "dtype"), [x for x in pairs() if x.values[0] != "linear_cross_entropy"])
 def test_further_derivatives(module, op, dtype):
     has_teacher = op not in ("softmax", "log_softmax", "cross_entropy", "entropy", "token_log_probability")

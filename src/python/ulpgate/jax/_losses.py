@@ -127,7 +127,10 @@ class Distillation(Loss):
         return jnp.where(self.near, self.p * (self.growth - self.moved) / (1 + self.moved), far)
 
     def target_gradient(self) -> Array:
-        return self.teacher.pull_back(jnp.where(self.p == 0, 0, self.cost()), boost=1)
+        cost = jnp.where(self.p == 0, 0, self.cost())
+        # The costs' total may overflow where their mean does not. Every entry is then far from underflow.
+        scale = jnp.where(self.s.sum(self.teacher.exp * cost) > 2.0**100, 2.0**40, 1).astype(cost.dtype)
+        return self.teacher.pull_back(cost / scale, boost=1) * scale
 
 
 class KLDivergence(Distillation):
