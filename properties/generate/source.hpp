@@ -37,8 +37,13 @@ class Source {
   /// Whether it takes so much memory that only a few such may be under way at once.
   [[nodiscard]] virtual bool is_large(std::uint64_t /*number*/) const { return false; }
 
-  /// Whether other batches hold the same rows, which count only once.
-  [[nodiscard]] virtual bool repeats_rows(std::uint64_t /*number*/) const { return false; }
+  /// The numbers from `first` to before `second` of the batches whose rows it joins. Those rows count only once.
+  [[nodiscard]] virtual std::pair<std::uint64_t, std::uint64_t> parts_of(std::uint64_t /*number*/) const { return {}; }
+
+  [[nodiscard]] bool repeats_rows(std::uint64_t number) const { return parts_of(number).second > 0; }
+
+  /// The rows of a batch that joins others.
+  [[nodiscard]] virtual std::size_t joined_rows(std::uint64_t /*number*/) const { return 0; }
 };
 
 }  // namespace ulpgate::properties

@@ -1,11 +1,14 @@
 #include "properties/probe/impact.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <numbers>
 #include <numeric>
 
 #include "oracles/rule/resolved_options.hpp"
 #include "oracles/rule/units.hpp"
 #include "properties/probe/cliff.hpp"
+#include "src/support/cloned.hpp"
 
 namespace ulpgate::properties {
 namespace {
@@ -25,18 +28,44 @@ struct Lead {
   double over_runner_up;
 };
 
-/// The terms are positive and the largest is 1, so fp32's exp gives the margin to about 1e-6, which is ample for a
-/// share, at a fraction of the judge's cost. Empty for a row that has no agreed answer.
+constexpr std::size_t kLanes = 16;
+
+/// Keeps kLanes results of `fold(result, logit)` side by side, so that the loop is vectorised.
+template <class Fold>
+std::array<double, kLanes> folded(std::span<const double> logits, double start, Fold fold) {
+  std::array<double, kLanes> results{};
+  results.fill(start);
+  for (; logits.size() >= kLanes; logits = logits.subspan(kLanes)) {
+#pragma GCC unroll 1
+    for (std::size_t k = 0; k < kLanes; ++k) results[k] = fold(results[k], logits[k]);
+  }
+  for (const double logit : logits) results[0] = fold(results[0], logit);
+  return results;
+}
+
+ULPGATE_CLONED double largest_of(std::span<const double> logits, double least) {
+  return std::ranges::max(folded(logits, least, [](double a, double b) { return a < b ? b : a; }));
+}
+
+/// Of 2^((logit - shift) rate) for logits up to `shift`, within 4e-6. That is ample for a share of rows.
+ULPGATE_CLONED double sum_of_powers(std::span<const double> logits, double shift, double rate) {
+  constexpr double kRounder = 0x1.8p52 + 1023;  // leaves a biased exponent in the last bits of a sum
+  const auto sums = folded(logits, 0, [=](double sum, double logit) {
+    const double x = (logit - shift) * rate;
+    const double y = (x - ((x + kRounder) - kRounder)) * std::numbers::ln2;
+    const double rest = 1 + y * (1 + y * (1. / 2 + y * (1. / 6 + y * (1. / 24 + y * (1. / 120)))));
+    return sum + (x < -200 ? 0 : rest * std::bit_cast<double>(std::bit_cast<std::uint64_t>(x + kRounder) << 52U));
+  });
+  return std::reduce(sums.begin(), sums.end());
+}
+
+/// Empty for a row that has no agreed answer.
 std::optional<Lead> lead_of(std::span<const double> logits, std::size_t target, double temperature) {
   const std::array others{logits.first(target), logits.subspan(target + 1)};
   double runner_up = std::numeric_limits<double>::lowest();
-  for (const auto part : others)
-    runner_up = std::reduce(part.begin(), part.end(), runner_up, [](double a, double b) { return std::max(a, b); });
-  const double inverse = 1 / temperature;
+  for (const auto part : others) runner_up = largest_of(part, runner_up);
   double sum = 0;
-  for (const auto part : others) {
-    for (const double logit : part) sum += std::exp(static_cast<float>((logit - runner_up) * inverse));
-  }
+  for (const auto part : others) sum += sum_of_powers(part, runner_up, std::numbers::log2e / temperature);
   if (std::isnan(sum) || !std::isfinite(logits[target])) return std::nullopt;
   if (sum == 0) return Lead{kInfinity, kInfinity};
   const double lead = (logits[target] - runner_up) / temperature;

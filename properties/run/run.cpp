@@ -5,6 +5,7 @@
 #include <tbb/parallel_pipeline.h>
 #include <tbb/task_arena.h>
 
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <semaphore>
@@ -15,6 +16,7 @@
 #include "properties/probe/impact.hpp"
 #include "properties/probe/probes.hpp"
 #include "properties/run/tally.hpp"
+#include "src/core/call/digest.hpp"
 
 namespace ulpgate::properties {
 namespace {
@@ -28,6 +30,7 @@ class Run {
         options_(options),
         examiner_(kernel, options.criteria, options.mpfr_only, options.known),
         room_for_large_calls_(options.large_calls_at_once),
+        digests_(source.size() > 0 ? source.parts_of(source.size() - 1).second : 0),
         tally_(kernel.slow_to_restart()) {}
 
   Result result() && {
@@ -87,9 +90,8 @@ class Run {
 
     Batch& batch = bench.batch;
     Examination& examination = bench.examination;
-    signature_.stamp(batch);
-    source_.fill(number, batch);
-    signature_.scope.narrow(batch);
+    if (!summary->counts_rows && agrees_with_its_parts(number, *summary)) return summary;
+    fill(number, batch);
     const auto add = [&](const Batch& rows, std::size_t first_row) {
       examiner_.examine(rows, {source_.repeats(number), best_so_far.running_maxima}, examination);
       summary->add(signature_, rows, examination, best_so_far,
@@ -97,6 +99,7 @@ class Run {
       return examination.outcome.ending == Ending::returned;
     };
     if (!add(batch, 0) || !summary->counts_rows || batch.oddity != Oddity::none) return summary;
+    if (number < digests_.size() && !batch.options.reduces()) digests_[number] = digest_of(examination.outcome.outputs);
     if (options_.measures_impact) {
       summary->counts.impact = impact_of(signature_, batch, examination.outcome.outputs);
       // A mean of padding alone has no agreed answer, but no row of the user's goes unchecked by that.
@@ -115,6 +118,35 @@ class Run {
     return summary;
   }
 
+  void fill(std::uint64_t number, Batch& batch) const {
+    signature_.stamp(batch);
+    source_.fill(number, batch);
+    signature_.scope.narrow(batch);
+  }
+
+  /// Most code gives a row the same bits in any call, and then a batch that joins others needs no judge.
+  bool agrees_with_its_parts(std::uint64_t number, Summary& summary) {
+    if (signature_.options.reduces() || options_.shard.count > 1) return false;
+    const auto [first, end] = source_.parts_of(number);
+    Batch batch;
+    const auto part = [&, start = first](std::size_t k) -> const Batch& { return fill(start + k, batch), batch; };
+    std::vector<std::uint64_t> digests(digests_.begin() + static_cast<std::ptrdiff_t>(first),
+                                       digests_.begin() + static_cast<std::ptrdiff_t>(end));
+    for (std::size_t k = 0; k < digests.size(); ++k) {
+      if (digests[k] != 0) continue;
+      // Its call has failed, or is still under way on another thread.
+      const Outcome outcome = kernel_.run(part(k));
+      if (outcome.ending != Ending::returned) return false;
+      digests[k] = digest_of(outcome.outputs);
+    }
+    Batch outline = part(0);
+    outline.tiled_rows = source_.joined_rows(number);
+    if (!kernel_.agrees_with_its_parts({outline, part, digests})) return false;
+    summary.counts.coverage = {outline.call_rows(), outline.classes, outline.call_logits(),
+                               judged_by(signature_, outline)};
+    return true;
+  }
+
   Kernel& kernel_;
   const Signature& signature_;
   const Source& source_;
@@ -122,6 +154,7 @@ class Run {
   Examiner examiner_;
   tbb::enumerable_thread_specific<Bench> benches_;
   std::counting_semaphore<> room_for_large_calls_;
+  std::vector<std::atomic<std::uint64_t>> digests_;  ///< of the outputs of each batch that is a part; 0 until known
   std::mutex mutex_;
   Tally tally_;
 };

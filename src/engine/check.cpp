@@ -12,6 +12,7 @@
 #include "src/engine/engine.hpp"
 #include "src/engine/gate.hpp"
 #include "src/engine/mistaken_op.hpp"
+#include "src/engine/side_by_side.hpp"
 #include "src/engine/subjects.hpp"
 #include "src/inputs/saved_logits.hpp"
 #include "src/inputs/saved_tensors.hpp"
@@ -110,25 +111,46 @@ class Checks {
             printable(fmt::format("LEFT OUT  {}  {} {}: {}", implementation->name(), x.op, x.dtype, x.reason)) +
             "\n\n");
       }
-      for (Result& result : subjects_[number++]) {
-        note_plan(result.plan);
-        result.read = saved_ ? saved_->summary() : tensors_ ? tensors_->summary() : "";
-        if (result.signature && result.unavailable.empty()) {
-          const std::optional<reports::Accepted> accepted = gate.accepted(result);
-          search(*implementation, *result.signature, accepted ? &accepted->faults : nullptr, result);
-          if (accepted && spec_.shard.index == 1) replay(*accepted, *implementation, result);
-          // A hint is a guess, and gives way to a cause that was shown.
-          if (std::ranges::any_of(result.findings, [](const Finding& f) { return !f.diagnosis.cause.empty(); }))
-            result.hint.clear();
-          gate.judge(result);
-        }
-        observer_.add(std::move(result));
-      }
+      run(*implementation, subjects_[number++], gate);
       implementation->rest();
     }
   }
 
  private:
+  void run(runner::Implementation& implementation, std::vector<Result>& results, Gate& gate) const {
+    std::vector<bool> runs;
+    std::vector<std::string> labels;
+    for (Result& result : results) {
+      note_plan(result.plan);
+      result.read = saved_ ? saved_->summary() : tensors_ ? tensors_->summary() : "";
+      runs.push_back(result.signature && result.unavailable.empty());
+      labels.push_back(reports::subject_of(result));
+    }
+    const auto work = [&](std::size_t task, int lane, const ReportShare& report) {
+      if (!runs[task]) return;
+      Result& result = results[task];
+      const std::optional<reports::Accepted> accepted = gate.accepted(result);
+      search(implementation, lane, accepted ? &accepted->faults : nullptr, report, result);
+      if (accepted && spec_.shard.index == 1) replay(*accepted, implementation, lane, result);
+      // A hint is a guess, and gives way to a cause that was shown.
+      if (std::ranges::any_of(result.findings, [](const Finding& f) { return !f.diagnosis.cause.empty(); }))
+        result.hint.clear();
+    };
+    const auto watch = [&](std::size_t task) -> ReportShare {
+      return [show = observer_.progress(labels[task], false, 0)](double share) { show(share, ""); };
+    };
+    const auto finish = [&](std::size_t task) {
+      if (runs[task]) gate.judge(results[task]);
+      observer_.add(std::move(results[task]));
+    };
+    // Saved inputs and a user's own shapes may take all the memory that there is.
+    const bool is_large = !spec_.inputs.empty() || spec_.extras.huge || !spec_.extras.shapes.empty();
+    const auto lanes = std::min<std::ptrdiff_t>(implementation.lanes(spec_.threads), std::ranges::count(runs, true));
+    // Each lane imports its framework anew, which a few quick checks would not repay.
+    const std::chrono::seconds head_start(spec_.effort == properties::Effort::quick ? 2 : 0);
+    SideBySide{is_large ? 1 : static_cast<int>(lanes), head_start, work, watch, finish}.run(results.size());
+  }
+
   void note_plan(Plan& plan) const {
     plan.file = spec_.inputs;
     plan.targets = spec_.targets;
@@ -140,11 +162,12 @@ class Checks {
   }
 
   /// So that a finding which this seed misses does not pass for mended.
-  void replay(const reports::Accepted& accepted, runner::Implementation& implementation, Result& result) const {
+  void replay(const reports::Accepted& accepted, runner::Implementation& implementation, int lane,
+              Result& result) const {
     for (const auto& [which, witness] : accepted.witnesses) {
       if (witness.is_huge() && !spec_.extras.huge) continue;
       Result again{.signature = result.signature};
-      replay_into(again, implementation, spec_, witness);
+      replay_into(again, implementation, spec_, witness, lane);
       if (!again.unavailable.empty())
         result.merge({.lapses = {"a witness of the baseline cannot be replayed: " + again.unavailable}});
       if (again.coverage) result.merge({.coverage = Coverage{.declined = again.coverage->declined}});
@@ -163,8 +186,9 @@ class Checks {
     }
   }
 
-  void search(runner::Implementation& implementation, const Signature& signature, const KnownFaults* known,
+  void search(runner::Implementation& implementation, int lane, const KnownFaults* known, const ReportShare& report,
               Result& result) const {
+    const Signature& signature = result.signature.value();
     const auto schedule = [&]<class Schedule>() -> std::unique_ptr<properties::Source> {
       return std::make_unique<Schedule>(signature, result.plan.seed, spec_.effort,
                                         implementation.capabilities().most_rows, spec_.extras);
@@ -175,7 +199,6 @@ class Checks {
     if (saved_) chosen = &*saved_;
     if (tensors_) chosen = &*tensors_;
     const properties::Source& source = *chosen;
-    const ShowProgress show = observer_.progress(reports::subject_of(result), false, 0);
     properties::RunOptions options = run_options(spec_);
     options.measures_impact = saved_.has_value();
     options.known = known;
@@ -184,9 +207,9 @@ class Checks {
       options.large_calls_at_once =
           std::clamp(static_cast<int>(runner::available_memory() / kBytesOfAWholeCall), 1, options.threads);
     options.progress = [&](std::uint64_t number) {
-      show(static_cast<double>(number) / static_cast<double>(source.size()), "");
+      report(static_cast<double>(number) / static_cast<double>(source.size()));
     };
-    result.merge(properties::run(*implementation.kernel(signature), source, options));
+    result.merge(properties::run(*implementation.kernel(signature, lane), source, options));
     if (!result.coverage || !result.unchecked().empty()) return;
     if (result.is_emulated() && spec_.inputs.empty()) note_emulated_sizes(*signature.op, *result.coverage);
     for (const auto& lengths : result.plan.shapes) result.coverage->judged.insert({Aspect::shape, shape_text(lengths)});

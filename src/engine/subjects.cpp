@@ -229,7 +229,8 @@ std::vector<Result> subjects_of(runner::Implementation& implementation, const Sp
   return subjects;
 }
 
-Explanation replay_into(Result& subject, runner::Implementation& implementation, const Spec& spec, Batch batch) {
+Explanation replay_into(Result& subject, runner::Implementation& implementation, const Spec& spec, Batch batch,
+                        int lane) {
   if (subject.signature && subject.signature->derivative != batch.derivative)
     subject = derivative_subject(subject, implementation, batch.derivative);
   if (!subject.signature || !subject.unavailable.empty()) return {.batch = batch};
@@ -237,7 +238,7 @@ Explanation replay_into(Result& subject, runner::Implementation& implementation,
   subject.unavailable = fit_to_witness(signature, implementation.is_users(), spec, batch);
   if (!subject.unavailable.empty()) return {.batch = batch};
   const int repeats = batch.call_logits() > kMaxBatchLogits ? 1 : properties::kReplays;
-  Explanation explanation = properties::explain(*implementation.kernel(signature), batch, spec.criteria, repeats);
+  Explanation explanation = properties::explain(*implementation.kernel(signature, lane), batch, spec.criteria, repeats);
   subject.merge(explanation.result);
   return explanation;
 }

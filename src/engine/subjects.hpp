@@ -33,7 +33,8 @@ std::vector<Result> subjects_of(runner::Implementation& implementation, const Sp
 Result subject_of(runner::Implementation& implementation, const Spec& spec, const Op& op, const Format& format);
 
 /// Makes a stored call again, with its own options, and adds what it shows to the subject.
-Explanation replay_into(Result& subject, runner::Implementation& implementation, const Spec& spec, Batch batch);
+Explanation replay_into(Result& subject, runner::Implementation& implementation, const Spec& spec, Batch batch,
+                        int lane = 0);
 
 properties::RunOptions run_options(const Spec& spec);
 

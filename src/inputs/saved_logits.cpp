@@ -169,9 +169,25 @@ std::vector<double> SavedLogits::read_indices(std::uint64_t first_row, std::size
   return indices;
 }
 
+std::pair<std::uint64_t, std::uint64_t> SavedLogits::parts_of(std::uint64_t number) const {
+  if (number < small_calls()) return {};
+  const std::uint64_t parts = calls_of(whole_rows_, batch_rows_);
+  const std::uint64_t first = (number - small_calls()) * parts;
+  return {first, std::min(first + parts, small_calls())};
+}
+
+std::pair<std::uint64_t, std::uint64_t> SavedLogits::rows_of(std::uint64_t number) const {
+  const bool is_whole = number >= small_calls();
+  const std::uint64_t parts = calls_of(stretch(), batch_rows_);
+  const std::uint64_t start = (is_whole ? number - small_calls() : number / parts) * stretch();
+  const std::uint64_t end = std::min(start + stretch(), rows_);
+  const std::uint64_t first = is_whole ? start : start + number % parts * batch_rows_;
+  return {first, is_whole ? end - first : std::min(batch_rows_, end - first)};
+}
+
 void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
-  const std::uint64_t first_row = first_row_of(number);
-  batch.resize(std::min(repeats_rows(number) ? whole_rows_ : batch_rows_, rows_ - first_row), classes_);
+  const auto [first_row, rows] = rows_of(number);
+  batch.resize(rows, classes_);
   logits_->read(first_row * classes_, batch.logits);
   batch.format->round(batch.logits);
   const bool per_class = batch.op->gives_distribution();
@@ -212,7 +228,7 @@ void SavedLogits::fill(std::uint64_t number, Batch& batch) const {
 std::string SavedLogits::group(std::uint64_t /*number*/) const { return logits_->name(); }
 
 std::string SavedLogits::origin(std::uint64_t number, std::size_t row) const {
-  return fmt::format("row {} of {}", first_row_of(number) + row, logits_->name());
+  return fmt::format("row {} of {}", rows_of(number).first + row, logits_->name());
 }
 
 }  // namespace ulpgate::inputs

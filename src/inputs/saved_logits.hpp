@@ -35,20 +35,27 @@ class SavedLogits : public properties::Source {
   [[nodiscard]] bool fits(const Op& op) const;
   [[nodiscard]] bool has_second_rows() const { return targets_ && !has_indices_; }
 
-  [[nodiscard]] std::uint64_t size() const override { return calls_of(batch_rows_) + calls_of(whole_rows_); }
+  [[nodiscard]] std::uint64_t size() const override { return small_calls() + calls_of(rows_, whole_rows_); }
   void fill(std::uint64_t number, Batch& batch) const override;
   [[nodiscard]] std::string group(std::uint64_t number) const override;
   [[nodiscard]] std::string origin(std::uint64_t number, std::size_t row) const override;
-  [[nodiscard]] bool repeats_rows(std::uint64_t number) const override { return number >= calls_of(batch_rows_); }
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> parts_of(std::uint64_t number) const override;
+  [[nodiscard]] std::size_t joined_rows(std::uint64_t number) const override { return rows_of(number).second; }
   [[nodiscard]] bool is_large(std::uint64_t number) const override {
     return repeats_rows(number) && whole_rows_ * classes_ > kMaxBatchLogits;
   }
 
  private:
-  [[nodiscard]] std::uint64_t calls_of(std::uint64_t rows) const { return rows > 0 ? (rows_ + rows - 1) / rows : 0; }
-  [[nodiscard]] std::uint64_t first_row_of(std::uint64_t number) const {
-    return repeats_rows(number) ? (number - calls_of(batch_rows_)) * whole_rows_ : number * batch_rows_;
+  static std::uint64_t calls_of(std::uint64_t rows, std::uint64_t each) {
+    return each > 0 ? (rows + each - 1) / each : 0;
   }
+  /// No small batch spans two whole calls.
+  [[nodiscard]] std::uint64_t stretch() const { return whole_rows_ > 0 ? whole_rows_ : rows_; }
+  [[nodiscard]] std::uint64_t small_calls() const {
+    return rows_ / stretch() * calls_of(stretch(), batch_rows_) + calls_of(rows_ % stretch(), batch_rows_);
+  }
+  /// The first, and how many.
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> rows_of(std::uint64_t number) const;
   [[nodiscard]] std::vector<double> read_indices(std::uint64_t first_row, std::size_t rows) const;
 
   std::optional<Array> logits_;  ///< always there, once the shapes have been found to fit

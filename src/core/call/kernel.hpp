@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -32,6 +33,13 @@ struct Outcome {
   Mishap mishap;
 };
 
+/// One plain call of the rows of several batches, each of which has had a call of its own.
+struct JoinedCall {
+  const Batch& outline;  ///< the first, tiled to the rows of all
+  std::function<const Batch&(std::size_t)> part;
+  std::span<const std::uint64_t> digests;  ///< of each part's outputs
+};
+
 class Kernel {
  public:
   /// How long to wait for a call. Shrinking a hang cannot afford the full time-out for every step.
@@ -46,6 +54,9 @@ class Kernel {
 
   /// May be called from several threads. Reuses the memory of `outcome`.
   virtual void run_into(const Batch& batch, Patience patience, Outcome& outcome) = 0;
+
+  /// True only if the call is clean and gives every part the bits that it had alone, so that nothing is left to judge.
+  virtual bool agrees_with_its_parts(const JoinedCall& /*call*/) { return false; }
 
   /// Whether a death costs seconds, as starting an interpreter does.
   [[nodiscard]] virtual bool slow_to_restart() const { return false; }

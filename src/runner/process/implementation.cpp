@@ -21,12 +21,17 @@ constexpr std::size_t kFewLogits = 1000;
 constexpr int kMostLostCalls = 3;
 /// More than any budget, so that the call is made alone.
 constexpr std::size_t kAllMemory = SIZE_MAX / 2;
+/// Each worker holds hundreds of megabytes of the GPU's memory, and they take turns on it.
+constexpr int kMostOnAGpu = 2;
+/// A framework with its compiled programs and its largest call, and the judge's arrays.
+constexpr std::size_t kBytesOfALane = std::size_t{3} << 30U;
 
 }  // namespace
 
 class Implementation::PooledKernel : public Kernel {
  public:
-  PooledKernel(Implementation& pool, const Signature& signature) : Kernel(signature), pool_(pool) {}
+  PooledKernel(Implementation& pool, const Signature& signature, int lane)
+      : Kernel(signature), pool_(pool), lane_(lane) {}
 
   void run_into(const Batch& batch, Patience patience, Outcome& outcome) override {
     const std::size_t logits = size_of_call(batch).logits;
@@ -34,8 +39,7 @@ class Implementation::PooledKernel : public Kernel {
     outcome.cause.clear();
     outcome.mishap = {};
     if (is_hopeless(logits, outcome) || (logits > kMaxBatchLogits && is_too_large(batch, outcome))) return;
-    Setback setback =
-        try_once(batch, patience, outcome, batch.call_logits() * batch.format->bytes * kArraysOfACall + 1);
+    Setback setback = try_once(batch, patience, outcome, bytes_of(batch));
     if (setback == Setback::none) return;
     // Other calls may have taken the memory, so now it has the machine to itself.
     const std::size_t kills_before = out_of_memory_kills();
@@ -47,17 +51,36 @@ class Implementation::PooledKernel : public Kernel {
     give_up(logits, setback, outcome);
   }
 
+  bool agrees_with_its_parts(const JoinedCall& call) override {
+    Outcome outcome;
+    if (is_hopeless(call.outline.call_logits(), outcome) || is_too_large(call.outline, outcome)) return false;
+    return with_worker(bytes_of(call.outline),
+                       [&](Worker& worker) { return worker.agrees_with_its_parts(signature(), call); });
+  }
+
   [[nodiscard]] bool slow_to_restart() const override {
     return pool_.launch_.interpreted || pool_.capabilities_.on_gpu();
   }
 
   bool restart() override {
     if (pool_.launch_.attached) return false;
-    pool_.rest();
+    const std::scoped_lock lock(pool_.mutex_);
+    pool_.idle_.erase(lane_);
     return true;
   }
 
  private:
+  static std::size_t bytes_of(const Batch& batch) {
+    return batch.call_logits() * batch.format->bytes * kArraysOfACall + 1;
+  }
+
+  template <class Use>
+  std::invoke_result_t<Use, Worker&> with_worker(std::size_t bytes, Use use) {
+    const auto give_back = [&](Worker* worker) { pool_.give_back(lane_, std::unique_ptr<Worker>(worker), bytes); };
+    const std::unique_ptr<Worker, decltype(give_back)> worker(pool_.borrow(lane_, bytes).release(), give_back);
+    return use(*worker);
+  }
+
   static void leave_undone(std::string detail, Outcome& outcome) {
     outcome.ending = Ending::unsupported;
     outcome.lacks_room = true;
@@ -80,9 +103,7 @@ class Implementation::PooledKernel : public Kernel {
   }
 
   Setback try_once(const Batch& batch, Patience patience, Outcome& outcome, std::size_t bytes) {
-    const auto give_back = [&](Worker* worker) { pool_.give_back(std::unique_ptr<Worker>(worker), bytes); };
-    const std::unique_ptr<Worker, decltype(give_back)> worker(pool_.borrow(bytes).release(), give_back);
-    return worker->run(signature(), batch, patience, outcome);
+    return with_worker(bytes, [&](Worker& worker) { return worker.run(signature(), batch, patience, outcome); });
   }
 
   void give_up(std::size_t logits, Setback setback, Outcome& outcome) {
@@ -103,6 +124,7 @@ class Implementation::PooledKernel : public Kernel {
   }
 
   Implementation& pool_;
+  int lane_;
   std::mutex mutex_;
   int lost_calls_ = 0;
   std::size_t least_lost_ = SIZE_MAX;  ///< in logits
@@ -111,9 +133,10 @@ class Implementation::PooledKernel : public Kernel {
 
 Implementation::Implementation(std::string name, Launch launch)
     : name_(std::move(name)), launch_(std::move(launch)), pace_(launch_.timeout) {
-  capabilities_ = idle_.emplace_back(std::make_unique<Worker>(launch_, pace_))->open();
+  capabilities_ = idle_[0].emplace_back(std::make_unique<Worker>(launch_, pace_))->open();
   pace_.set_device(launch_.interpreted || capabilities_.on_gpu(), capabilities_.emulated);
-  if (capabilities_.untried) capabilities_ = idle_.back()->try_out().value_or(capabilities_);
+  if (capabilities_.untried) capabilities_ = idle_[0].back()->try_out().value_or(capabilities_);
+  launch_.load_request.lse_order = capabilities_.lse_order;
   if (!capabilities_.error.empty()) throw InputError(name_ + ": " + capabilities_.error);
   const std::string& isa = launch_.load_request.isa;
   if (isa.empty() || !capabilities_.unavailable.empty()) return;
@@ -127,12 +150,18 @@ Implementation::Implementation(std::string name, Launch launch)
 
 int Implementation::most_workers() const {
   if (launch_.interpreted) return 1;
-  // Each holds hundreds of megabytes of the GPU's memory, and they take turns on it.
-  return capabilities_.on_gpu() ? 2 : INT_MAX;
+  return capabilities_.on_gpu() ? kMostOnAGpu : INT_MAX;
 }
 
-std::unique_ptr<Kernel> Implementation::kernel(const Signature& signature) {
-  return std::make_unique<PooledKernel>(*this, signature);
+std::unique_ptr<Kernel> Implementation::kernel(const Signature& signature, int lane) {
+  return std::make_unique<PooledKernel>(*this, signature, lane);
+}
+
+int Implementation::lanes(int threads) const {
+  // A plugin's one run has a worker for each thread. A user's function may hold a file or a port that two would share.
+  if (!launch_.interpreted || launch_.is_users) return 1;
+  const auto by_memory = static_cast<int>(available_memory() / kBytesOfALane);
+  return std::max(1, std::min({threads, by_memory, capabilities_.on_gpu() ? kMostOnAGpu : threads}));
 }
 
 void Implementation::rest() {
@@ -140,23 +169,25 @@ void Implementation::rest() {
   idle_.clear();
 }
 
-std::unique_ptr<Worker> Implementation::borrow(std::size_t bytes) {
+std::unique_ptr<Worker> Implementation::borrow(int lane, std::size_t bytes) {
   std::unique_lock lock(mutex_);
-  returned_.wait(lock,
-                 [&] { return borrowed_ == 0 || (borrowed_ < most_workers() && bytes_under_way_ + bytes <= budget_); });
-  if (idle_.empty()) idle_.push_back(std::make_unique<Worker>(launch_, pace_));
-  std::unique_ptr<Worker> worker = std::move(idle_.back());
-  idle_.pop_back();
+  returned_.wait(lock, [&] {
+    return bytes_under_way_ == 0 || (borrowed_[lane] < most_workers() && bytes_under_way_ + bytes <= budget_);
+  });
+  auto& idle = idle_[lane];
+  if (idle.empty()) idle.push_back(std::make_unique<Worker>(launch_, pace_));
+  std::unique_ptr<Worker> worker = std::move(idle.back());
+  idle.pop_back();
   if (bytes > budget_) idle_.clear();
-  ++borrowed_;
+  ++borrowed_[lane];
   bytes_under_way_ += bytes;
   return worker;
 }
 
-void Implementation::give_back(std::unique_ptr<Worker> worker, std::size_t bytes) {
+void Implementation::give_back(int lane, std::unique_ptr<Worker> worker, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  idle_.push_back(std::move(worker));
-  --borrowed_;
+  idle_[lane].push_back(std::move(worker));
+  --borrowed_[lane];
   bytes_under_way_ -= bytes;
   returned_.notify_all();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -25,8 +26,11 @@ class Implementation {
   [[nodiscard]] const Capabilities& capabilities() const { return capabilities_; }
 
   /// Each thread that calls it at once gets a worker of its own, up to the most. A call that the machine has no room
-  /// for ends as unsupported, and lacks_room.
-  std::unique_ptr<Kernel> kernel(const Signature& signature);
+  /// for ends as unsupported, and lacks_room. Kernels of different lanes share no worker.
+  std::unique_ptr<Kernel> kernel(const Signature& signature, int lane = 0);
+
+  /// How many of its kernels are best checked side by side, on this many threads.
+  [[nodiscard]] int lanes(int threads) const;
 
   /// Ends the workers, to free their memory.
   void rest();
@@ -36,8 +40,8 @@ class Implementation {
 
   [[nodiscard]] int most_workers() const;
   /// Waits until `bytes` fit beside the calls under way, or there are none. Over the budget, idle workers go too.
-  std::unique_ptr<Worker> borrow(std::size_t bytes);
-  void give_back(std::unique_ptr<Worker> worker, std::size_t bytes);
+  std::unique_ptr<Worker> borrow(int lane, std::size_t bytes);
+  void give_back(int lane, std::unique_ptr<Worker> worker, std::size_t bytes);
 
   std::string name_;
   Launch launch_;
@@ -45,8 +49,8 @@ class Implementation {
   Capabilities capabilities_;
   std::mutex mutex_;
   std::condition_variable returned_;
-  std::vector<std::unique_ptr<Worker>> idle_;
-  int borrowed_ = 0;
+  std::map<int, std::vector<std::unique_ptr<Worker>>> idle_;  ///< by lane
+  std::map<int, int> borrowed_;
   std::size_t budget_ = available_memory() / 2;  ///< for the calls under way. The rest is the judge's
   std::size_t bytes_under_way_ = 0;
 };

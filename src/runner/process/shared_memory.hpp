@@ -21,7 +21,7 @@ class SharedMemory {
   /// May move the data.
   void reserve(std::size_t bytes);
   /// Frees the pages that a huge call took.
-  void trim() const;
+  void trim();
 
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
@@ -30,6 +30,7 @@ class SharedMemory {
   Descriptor file_;
   std::byte* data_ = nullptr;
   std::size_t mapped_ = kBytes;
+  std::size_t populated_ = 0;
 };
 
 }  // namespace ulpgate::runner

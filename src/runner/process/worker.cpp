@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "src/runner/process/no_room.hpp"
-#include "src/runner/staging/staging.hpp"
+#include "src/runner/staging/joined_staging.hpp"
 #include "src/support/error.hpp"
 
 namespace ulpgate::runner {
@@ -70,7 +70,7 @@ std::optional<Capabilities> Worker::try_out() {
   return capabilities;
 }
 
-Setback Worker::call(const Signature& signature, const Batch& batch, Wait wait, std::uint16_t blank, Outcome& outcome) {
+Setback Worker::call(Staging& staging, const Batch& batch, Wait wait, std::uint16_t blank, Outcome& outcome) {
   const auto no_room = [&](std::string cause) {
     outcome.ending = Ending::unsupported;
     outcome.detail = std::move(cause);
@@ -79,7 +79,6 @@ Setback Worker::call(const Signature& signature, const Batch& batch, Wait wait, 
   if (const std::string obstacle = process_ ? "" : reopen(); !obstacle.empty()) return no_room(obstacle);
   // The first launch may have the driver compile the kernels for this GPU. It keeps them for later processes.
   if (on_gpu_ && !std::exchange(has_called_, true)) wait.seconds = std::max(wait.seconds, kLoadingSeconds);
-  Staging staging(signature, batch);
   staging.write(*memory_, blank);
   const Answer answer = process_->ask(encode(staging.request()), wait.seconds);
   const std::optional<Reply> reply = answer.kind == Answer::answered ? decode<Reply>(answer.text) : std::nullopt;
@@ -108,15 +107,26 @@ Setback Worker::run(const Signature& signature, const Batch& batch, Kernel::Pati
   }
   Setback setback = Setback::none;
   bool ran_out = false;
+  Staging staging(signature, batch);
   for (const Wait& wait : pace_.waits(batch, patience)) {
     if (batch.earlier) run(signature, signature.blank_batch(*batch.earlier), patience, outcome);
-    call_with_blanks(outcome, [&](std::uint16_t blank) { setback = call(signature, batch, wait, blank, outcome); });
+    call_with_blanks(outcome, [&](std::uint16_t blank) { setback = call(staging, batch, wait, blank, outcome); });
     if (outcome.ending != Ending::hung) break;
     ran_out = true;
   }
   if (ran_out) pace_.note_time_out(batch, patience == Kernel::Patience::full && outcome.ending == Ending::hung);
   memory_->trim();
   return setback;
+}
+
+bool Worker::agrees_with_its_parts(const Signature& signature, const JoinedCall& joined) {
+  JoinedStaging staging(signature, joined);
+  if (!staging.is_possible()) return false;
+  Outcome outcome;
+  // The next such call needs the same pages, so only another kind of call trims them.
+  call(staging, joined.outline, pace_.waits(joined.outline, Kernel::Patience::full).front(), Staging::kBlanks[0],
+       outcome);
+  return outcome.ending == Ending::returned;
 }
 
 }  // namespace ulpgate::runner

@@ -8,7 +8,7 @@
 #include "src/runner/process/pace.hpp"
 #include "src/runner/process/process.hpp"
 #include "src/runner/process/protocol.hpp"
-#include "src/runner/process/shared_memory.hpp"
+#include "src/runner/staging/staging.hpp"
 
 namespace ulpgate::runner {
 
@@ -20,7 +20,7 @@ struct Launch {
   /// In place of a command: the socket and shared memory of a worker that started us.
   std::optional<std::pair<int, int>> attached;
   std::string unavailable;   ///< why there is nothing to start
-  bool interpreted = false;  ///< slow to start and large, so there is only ever one
+  bool interpreted = false;  ///< slow to start and large, so a kernel has only one
   bool is_users = true;      ///< and not one of the catalogue
   bool emulates = false;
   bool show_output = false;
@@ -51,10 +51,13 @@ class Worker {
   /// After a setback, the outcome's detail says what happened.
   Setback run(const Signature& signature, const Batch& batch, Kernel::Patience patience, Outcome& outcome);
 
+  /// As Kernel's.
+  bool agrees_with_its_parts(const Signature& signature, const JoinedCall& joined);
+
  private:
   /// Returns what kept the machine from starting a new process, if anything did. Throws InputError for other causes.
   std::string reopen();
-  Setback call(const Signature& signature, const Batch& batch, Wait wait, std::uint16_t blank, Outcome& outcome);
+  Setback call(Staging& staging, const Batch& batch, Wait wait, std::uint16_t blank, Outcome& outcome);
 
   const Launch& launch_;
   Pace& pace_;

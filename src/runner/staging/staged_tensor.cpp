@@ -25,7 +25,7 @@ ULPGATE_CLONED std::size_t count_filled(const std::byte* data, std::size_t count
                          : count_of<std::uint64_t>(data, count, pattern);
 }
 
-void fill_words(std::byte* data, std::size_t bytes, std::uint16_t word) {
+ULPGATE_CLONED void fill_words(std::byte* data, std::size_t bytes, std::uint16_t word) {
   std::fill_n(reinterpret_cast<std::uint16_t*>(data), bytes / 2, word);
 }
 
@@ -98,10 +98,14 @@ void StagedTensor::encode(std::span<const double> numbers, std::byte* to) const 
   index_type_of(*batch_).store(numbers, to);
 }
 
+void StagedTensor::write_guards(std::byte* memory) const {
+  fill_words(memory + placement_.offset - kGuardBytes, kGuardBytes, kCanary);
+  fill_words(memory + placement_.offset + placement_.bytes, kGuardBytes, kCanary);
+}
+
 void StagedTensor::write(std::byte* memory, std::uint16_t blank) const {
   std::byte* data = memory + placement_.offset;
-  fill_words(data - kGuardBytes, kGuardBytes, kCanary);
-  fill_words(data + placement_.bytes, kGuardBytes, kCanary);
+  write_guards(memory);
   if (numbers_.empty()) return fill_words(data, placement_.bytes, blank);
   const std::size_t row_bytes = width_ * item_;
   if (geometry_.is_plain()) {

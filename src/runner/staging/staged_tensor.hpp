@@ -34,8 +34,15 @@ class StagedTensor {
   /// An output's numbers: each row's first copy, and unless all agree, the one that is furthest from that.
   void read(const std::byte* memory, std::vector<double>& numbers, std::vector<double>& others) const;
 
- private:
+  [[nodiscard]] bool is_plain() const { return geometry_.is_plain(); }
+  /// Of a plain tensor.
+  [[nodiscard]] std::span<std::byte> rows_in(std::byte* memory, std::size_t first, std::size_t count) const {
+    return {memory + placement_.offset + first * width_ * item_, count * width_ * item_};
+  }
   void encode(std::span<const double> numbers, std::byte* to) const;
+  void write_guards(std::byte* memory) const;
+
+ private:
   /// Packed, in `buffer` if need be.
   const std::byte* row_at(const std::byte* memory, std::size_t row, std::vector<std::byte>& buffer) const;
 

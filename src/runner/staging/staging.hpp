@@ -18,14 +18,23 @@ class Staging {
   Staging(const Signature& signature, const Batch& batch);
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
+  virtual ~Staging() = default;
 
   [[nodiscard]] const Request& request() const { return request_; }
 
   /// Writes the inputs, and fills the outputs with `blank`.
-  void write(SharedMemory& memory, std::uint16_t blank);
+  virtual void write(SharedMemory& memory, std::uint16_t blank);
 
   /// Sets the outcome to the kernel's error, the first misuse of memory, or else the outputs.
-  void collect(const Reply& reply, Outcome& outcome) const;
+  virtual void collect(const Reply& reply, Outcome& outcome) const;
+
+ protected:
+  const Signature& signature_;
+  const Batch& batch_;
+  CallPlan plan_;
+  std::vector<StagedTensor> tensors_;
+  Request request_;
+  std::byte* memory_ = nullptr;
 
  private:
   /// Each says what was done to that tensor of the plan, or is empty.
@@ -36,12 +45,6 @@ class Staging {
     return batch_.layout.in_place && tensor + 1 == plan_.tensors.size();
   }
 
-  const Signature& signature_;
-  const Batch& batch_;
-  CallPlan plan_;
-  std::vector<StagedTensor> tensors_;
-  Request request_;
-  std::byte* memory_ = nullptr;
   std::uint16_t blank_ = 0;
 };
 
