@@ -24,7 +24,7 @@ import ulpgate.jax
 import ulpgate.torch as fixed
 
 LARGE, SMALL, DEPTH = (512, 50257), (32, 10), 256
-LARGEST = 8192, 128256  # on a GPU, where the host's work still shows at LARGE
+LARGEST, LARGEST_DEPTH = (8192, 128256), 2048  # on a GPU, where the host's work still shows at LARGE
 
 
 def stock_kl(student, teacher, temperature=None):
@@ -88,8 +88,9 @@ def argument(name, rows, classes, dtype):
         return torch.randint(classes, (rows,))
     if name == "labels":
         return torch.rand(rows, classes, dtype=dtype)
-    shape = {"hidden": (rows, DEPTH), "matrix": (classes, DEPTH)}.get(name, (rows, classes))
-    return (torch.randn(shape, dtype=dtype) * (DEPTH**-0.5 if name == "matrix" else 3)).requires_grad_(
+    depth = LARGEST_DEPTH if (rows, classes) == LARGEST else DEPTH
+    shape = {"hidden": (rows, depth), "matrix": (classes, depth)}.get(name, (rows, classes))
+    return (torch.randn(shape, dtype=dtype) * (depth**-0.5 if name == "matrix" else 3)).requires_grad_(
         name != "teacher"
     )
 

@@ -73,6 +73,9 @@ Launch in_cuda_source(const std::string& source, Launch launch) {
   }
 }
 
+/// A file of CUDA kernels that names no function means the class that KernelBench would take.
+std::string with_model(const std::string& name) { return name.ends_with(".py") ? name + ":ModelNew" : name; }
+
 Launch emulated_in_python(const std::string& name, Launch launch) {
   const LoadRequest& asked = launch.load_request;
   if (launch.attached)
@@ -80,8 +83,7 @@ Launch emulated_in_python(const std::string& name, Launch launch) {
   if (!asked.device.empty() || asked.parts > 1 || (!asked.framework.empty() && asked.framework != "torch"))
     throw InputError("--emulate is for PyTorch on one device, and does not go with --device or --parts");
   launch.load_request.emulation = bundled() / "emulation";
-  // That is what KernelBench calls it.
-  return in_python(name.ends_with(".py") ? name + ":ModelNew" : name, std::move(launch));
+  return in_python(with_model(name), std::move(launch));
 }
 
 }  // namespace
@@ -101,6 +103,8 @@ Launch locate(const std::string& name, Launch launch) {
   if (launch.attached) return in_python(name, std::move(launch));
   const bool listed = std::ranges::count(kCatalogue, name, &Listed::name) != 0;
   if (!is_file && name.find(':') != std::string::npos) return in_python(name, std::move(launch));
+  if (name.ends_with(".py") && launch.load_request.device.starts_with("cuda"))
+    return in_python(with_model(name), std::move(launch));
   if (name.ends_with(".py")) throw InputError(fmt::format("name the function too, as in {}:loss", name));
   if (name.ends_with(".npy") || name.ends_with(".npz") || name.ends_with(".safetensors") || name.ends_with(".csv"))
     throw InputError(fmt::format("{} is no implementation. Saved logits go after --inputs.", name));

@@ -9,10 +9,10 @@ import layouts
 import pytest
 from program import (
     BUILD,
+    CUDA_OPS,
     DTYPES,
     FEW_ROWS,
     FINDINGS,
-    KERNEL_OPS,
     PASSED,
     PLUGINS,
     ROOT,
@@ -29,10 +29,10 @@ needs_toolkit = pytest.mark.skipif(not (BUILD / "lib/ulpgate/cuda-fixed.so").exi
 needs_no_gpu = pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there is an NVIDIA driver")
 
 
-def one_format_for_each_op(quick_ops=KERNEL_OPS):
+def one_format_for_each_op(quick_ops=CUDA_OPS):
     return [
         pytest.param(op, dtype, marks=() if op in quick_ops and d == (o + 1) % len(DTYPES) else pytest.mark.full)
-        for o, op in enumerate(KERNEL_OPS)
+        for o, op in enumerate(CUDA_OPS)
         for d, dtype in enumerate(DTYPES)
     ]
 
@@ -73,14 +73,14 @@ def test_the_header_compiles_alone(sm, tmp_path):
     subprocess.run(["nvcc", "-std=c++17", f"-arch=sm_{sm}", *switches, "-c", "use.cu"], check=True)
 
 
-@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(set(KERNEL_OPS) - {"reverse_kl", "log_softmax"}))
+@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(set(CUDA_OPS) - {"distillation", "log_softmax"}))
 def test_emulated_cuda_fixed_passes_strict(op, dtype):
     run = check("cuda-fixed-emulated --op", op, "--dtype", dtype, FEW_ROWS)
     assert (run.status, run.result["findings"], run.result["device"]) == (PASSED, [], "cpu (emulated CUDA)")
     assert run.result["logits_checked"] > 1e7
 
 
-@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(["softmax", "cross_entropy"]))
+@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(["softmax", "cross_entropy"])[: 7 * len(DTYPES)])
 def test_emulated_cuda_standard_passes_textbook(op, dtype):
     result = check("cuda-standard-emulated --op", op, "--dtype", dtype, FEW_ROWS).result
     assert result["logits_checked"] > 1e7

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 from gpu_memory import OnGpu, loaded, stored
 from plugins import bind
-from program import DTYPES, KERNEL_OPS
+from program import CUDA_OPS, DTYPES
 
 # For each size of team, and past what shared memory holds.
 WIDTHS = [1, 3, 37, 1000, 5001, 40_003, 300_001]
@@ -113,7 +113,7 @@ if __name__ == "__main__":
         check_many_rows()
         check_a_long_row()
     else:
-        for number, op in enumerate(KERNEL_OPS):
+        for number, op in enumerate(CUDA_OPS):
             # A sanitizer that watches shared memory is too slow for the longest rows, and for every format.
             some = sys.argv[1] == "some"
             for format in [DTYPES[number % len(DTYPES)]] if some else DTYPES:

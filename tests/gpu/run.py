@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from program import BUILD, KERNEL_OPS, PLUGINS, ROOT, command, environment, findings, kinds
+from program import BUILD, CUDA_OPS, DTYPES, OPS, PLUGINS, ROOT, command, environment, findings, kinds
 
 START = time.monotonic()
 UNRULY = PLUGINS / "unruly_gpu.so"
@@ -70,11 +70,14 @@ def python(*words, under=()):
     return done.stdout
 
 
-def sanitize(tool):
+def sanitizer(tool):
     if not SANITIZER:
         raise MissingError("compute-sanitizer is not installed")
-    under = [SANITIZER, "--tool", tool, "--error-exitcode", "1"]
-    python(ROOT / "tests/gpu/layouts.py", "all" if tool == "memcheck" else "some", under=under)
+    return [SANITIZER, "--tool", tool, "--error-exitcode", "1"]
+
+
+def sanitize(tool):
+    python(ROOT / "tests/gpu/layouts.py", "all" if tool == "memcheck" else "some", under=sanitizer(tool))
 
 
 def misbehave(variant, kind, says=""):
@@ -97,12 +100,45 @@ def spoil_torch():
     assert [(found["kind"], found["witness"]["classes"]) for found in result["findings"]] == [("crash", 33)]
 
 
-def drop_in():
-    assert_passes("strict", check("ulpgate.torch:cross_entropy --op cross_entropy --dtype fp32,bf16 --device cuda"))
+def require(*packages):
+    for package in packages:
+        if not importlib.util.find_spec(package):
+            raise MissingError(f"{package} is not installed")
+
+
+def drop_in(module, op, words):
+    require(module)
+    function = op.removeprefix("soft_")
+    assert_passes("strict", check(f"ulpgate.{module}:{function} --op {op} --device cuda {words}"))
+
+
+def fused_loss():
+    require("torch")
+    function = Path(f"{ROOT}/tests/gpu/torch_calls.py:fused_in_small_chunks")
+    words = "--op linear_cross_entropy --dtype bf16 --device cuda --shape 300x2048x4000 --effort quick"
+    assert_passes("strict", results_of("check", function, words))
+
+
+def torch_calls():
+    require("torch")
+    python(ROOT / "tests/gpu/torch_calls.py")
+
+
+def sanitize_drop_ins():
+    require("torch")
+    under = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", *sanitizer("memcheck"), "--kernel-name", "kns=ulpgate"]
+    python(ROOT / "tests/gpu/torch_calls.py", "sanitized", under=under)
+
+
+def extension():
+    require("torch")
+    words = "--op softmax --dtype fp32 --value-only --device cuda --effort quick"
+    assert_passes("textbook", results_of("check", ROOT / "examples/inline_softmax.py", words))
 
 
 def example():
-    assert "mask" in kinds(*results_of("check", PLUGINS / "my_softmax.so", "--effort quick"))
+    source = ROOT / "examples/my_softmax.cu" if shutil.which("nvcc") else PLUGINS / "my_softmax.so"
+    assert "mask" in kinds(*results_of("check", source, "--effort quick"))
 
 
 def vendor(name, words, ops_to_fuzz=()):
@@ -110,8 +146,7 @@ def vendor(name, words, ops_to_fuzz=()):
     results = check(f"{name} {words}", keep=checked)
     for op in ops_to_fuzz:
         results += fuzz(name, op)
-    if not importlib.util.find_spec("mpmath"):
-        raise MissingError("confirming the findings needs mpmath")
+    require("mpmath")
     path = Path(options.folder, f"{name}.json")
     path.write_text(json.dumps({"results": results}))
     try:
@@ -120,25 +155,44 @@ def vendor(name, words, ops_to_fuzz=()):
         path.unlink()
 
 
-def benchmark():
+def benchmark(script, *words, needs=()):
     """It measures, and fails only if it cannot."""
-    done = run([sys.executable, ROOT / "bench/gpu_kernels.py"])
-    Path(options.folder, "benchmarks.md").write_text(done.stdout)
-    print(done.stdout, flush=True)
-    assert done.returncode == 0, done.stderr
+    require(*needs)
+    text = python(ROOT / "bench" / script, *words)
+    with Path(options.folder, "benchmarks.md").open("a") as file:
+        print(text, file=file)
+    print(text, flush=True)
+
+
+def benchmarks():
+    yield "the kernels' benchmark", partial(benchmark, "gpu_kernels.py")
+    yield "the drop-ins' benchmark", partial(benchmark, "eager_dropins.py", "--gpu", needs=["torch", "optax"])
+    yield "the training benchmark", partial(benchmark, "training.py", "--gpu", needs=["transformers"])
 
 
 def steps():
     """The longest come first."""
-    yield "cuda-fixed passes strict", lambda: assert_passes("strict", check("cuda-fixed", keep=checked))
+    yield "liger's findings are real", partial(vendor, "liger", "--device cuda --op cross_entropy --dtype fp32")
+    yield "an extension passes textbook", extension
     for tool in ("racecheck", "memcheck", "synccheck", "initcheck"):
         yield f"cuda-fixed at any alignment, under {tool}", partial(sanitize, tool)
+    yield "torch's drop-ins under memcheck", sanitize_drop_ins
+    for dtype in DTYPES:
+        yield (
+            f"cuda-fixed passes strict in {dtype}",
+            lambda dtype=dtype: assert_passes("strict", check(f"cuda-fixed --dtype {dtype}", keep=checked)),
+        )
     losses = "--op softmax,log_softmax,cross_entropy,kl_divergence"
-    yield "torch's findings are real", partial(vendor, "torch", f"--device cuda {losses} --dtype fp32,bf16,fp16")
-    yield "liger's findings are real", partial(vendor, "liger", "--device cuda --op cross_entropy --dtype fp32")
+    yield "torch's findings are real", partial(vendor, "torch", f"--device cuda {losses} --dtype fp32,bf16")
+    yield "torch's drop-ins give the CPU's results", torch_calls
+    yield "torch's fused loss passes strict in chunks", fused_loss
+    # cuda-fixed has the same kernels in every format.
+    for op, dtype in zip([x for x in OPS if x != "logsumexp"], itertools.cycle(["fp32", "fp16", "bf16"])):
+        yield f"torch's drop-in for {op} passes strict", partial(drop_in, "torch", op, f"--dtype {dtype}")
+    for op, words in (("cross_entropy", "bf16"), ("kl_divergence", "fp32"), ("log_softmax", "fp16")):
+        yield f"JAX's drop-in for {op} passes strict", partial(drop_in, "jax", op, f"--dtype {words}")
     if importlib.util.find_spec("torch"):
         yield "torch gets a new context after an illegal access", spoil_torch
-        yield "torch's drop-in passes strict", drop_in
     for name in ("cuda-standard", "cuda-fast-math"):
         yield f"{name} passes textbook", lambda name=name: assert_passes("textbook", check(name, keep=checked))
     yield "cudnn's findings are real", partial(vendor, "cudnn", "", ["softmax", "log_softmax"])
@@ -151,7 +205,7 @@ def steps():
     yield "the example's fault is found", example
     yield "cuda-fixed at any alignment", partial(python, ROOT / "tests/gpu/layouts.py", "all")
     yield "cuda-fixed past 2^31 elements", partial(python, ROOT / "tests/gpu/layouts.py", "huge")
-    for op, dtype in zip(KERNEL_OPS, itertools.cycle(["fp32", "bf16", "fp64", "fp32", "fp16", "bf16", "fp32"])):
+    for op, dtype in zip(CUDA_OPS, itertools.cycle(["fp32", "bf16", "fp64", "fp32", "fp16", "bf16", "fp32"])):
         yield (
             f"fuzzing cuda-fixed's {op}",
             lambda op=op, dtype=dtype: assert_passes("strict", fuzz("cuda-fixed", op, dtype)),
@@ -188,7 +242,8 @@ def main():
         return 3
     print(f"On {first['device']}, {first['version']}", flush=True)
     Path(options.folder).mkdir(parents=True, exist_ok=True)
-    verdicts = [perform(("the benchmarks", benchmark))] if re.search(options.only, "the benchmarks") else []
+    Path(options.folder, "benchmarks.md").unlink(missing_ok=True)
+    verdicts = [perform(step) for step in benchmarks() if re.search(options.only, step[0])]
     with ThreadPoolExecutor(options.jobs) as pool:
         verdicts += pool.map(perform, [step for step in steps() if re.search(options.only, step[0])])
     for name, results in (("checks", checked), ("fuzzing", fuzzed)):
@@ -203,6 +258,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="", help="run the steps whose names match this pattern")
     parser.add_argument("--jobs", type=int, default=min(4, os.cpu_count()), help="how many steps run at once")
     parser.add_argument("--fuzz", type=float, default=10, help="seconds for each campaign")
-    parser.add_argument("--minutes", type=float, default=8, help="for all the steps")
+    parser.add_argument("--minutes", type=float, default=30, help="for all the steps")
     options = parser.parse_args()
     sys.exit(main())

@@ -145,8 +145,20 @@ def check_a_stray_target():
     assert "a target is out of bounds" in done.stderr + done.stdout, done.stderr
 
 
+def fused_in_small_chunks(hidden, matrix, targets, bias=None, ignore_index=-100, reduction="mean"):
+    """For a check, few of whose calls have two chunks of the usual size."""
+    fixed._linear.rows_of_chunk = lambda classes: max(1, len(hidden) // 3)
+    return fixed.linear_cross_entropy(
+        hidden, matrix, targets, bias=bias, ignore_index=ignore_index, reduction=reduction
+    )
+
+
 if __name__ == "__main__":
-    check_cases()
-    check_a_graph_on_a_stream()
-    check_compiled()
-    check_a_stray_target()
+    if sys.argv[1:] == ["sanitized"]:  # a sanitizer excludes the profiler
+        for name in CASES:
+            results(*made(name), torch.Tensor.cuda)
+    else:
+        check_cases()
+        check_a_graph_on_a_stream()
+        check_compiled()
+        check_a_stray_target()

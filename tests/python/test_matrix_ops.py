@@ -230,3 +230,25 @@ def test_the_example_of_transformers_eager_attention():
     example = ROOT / "examples/eager_attention.py"
     (flags,) = re.findall(r"eager_attention.py:attention (.*)", (ROOT / "docs/matrices.md").read_text())
     assert check(f"{example}:attention", flags, "--dtype bf16 --level textbook").status == PASSED
+
+
+RESTARTED = """
+import math, os, torch
+def f(query, key, value, softcap=1e4):
+    if softcap != 1e4:
+        return query.new_zeros(1)
+    if key.shape[1] == 9 and not os.path.exists("died"):
+        open("died", "w").close()
+        os.kill(os.getpid(), 9)
+    scores = 1e4 * torch.tanh(torch.einsum("bqhd,bkhd->bhqk", query, key) / (1e4 * math.sqrt(query.shape[3])))
+    return torch.einsum("bhqk,bkhd->bqhd", scores.softmax(3), value), scores.logsumexp(3).mT
+"""
+
+
+def test_a_new_worker_calls_the_function_as_the_trial_found_it():
+    """That its log-sum-exp has the queries before the heads, and that its softcap cannot be varied."""
+    Path("restarted.py").write_text(RESTARTED)
+    limits = "--max-rows 9 --max-classes 9 --no-masks --axes batch,length,heads,depth"
+    run = check("restarted.py:f --op attention --dtype fp64 --level textbook", limits)
+    assert Path("died").exists()
+    assert run.result["findings"] == []

@@ -24,8 +24,9 @@ EXAMPLE = PLUGINS / "my_cross_entropy.so"
 
 FULL = os.environ.get("ULPGATE_FULL") == "1"
 TEACHER_OPS = ["distillation", "kl_divergence", "reverse_kl", "jsd"]
-# The CUDA kernels and the zoo have these.
+# The zoo has these.
 KERNEL_OPS = ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy", *TEACHER_OPS]
+CUDA_OPS = [*KERNEL_OPS, "entropy"]
 ELEMENT_OPS = ["binary_cross_entropy", "kl_estimator"]
 OPS = [*KERNEL_OPS, "entropy", "token_log_probability", *ELEMENT_OPS]
 MATRIX_OPS = ["linear_cross_entropy", "attention"]

@@ -38,10 +38,14 @@ struct Room {
   int shared_bytes = 40 * 1024;  ///< for one block
 };
 
+// These are the best of a search on an H200, over widths from 1,024 to 262,144.
+
 /// With more, a thread's part in the reductions counts for less, and fewer threads are there to hide latency.
-inline constexpr int kMostPacksForEachThread = 24;
+inline constexpr int kMostPacksForEachThread = 16;
+/// With more in shared memory, a multiprocessor has no room for 1,024 threads. The rest is read again, mostly from L2.
+inline constexpr int kMostKeptPacks = 13;
 /// A block's share of a row. With several blocks on a multiprocessor, one loads while another computes.
-inline constexpr int kSliceBytes = 32 * 1024;
+inline constexpr int kSliceBytes = 64 * 1024;
 
 inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
   const std::int64_t bytes = packs * inputs * 16;
@@ -49,21 +53,21 @@ inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
   while (blocks < room.blocks && bytes > std::int64_t{blocks} * kSliceBytes) blocks *= 2;
   int threads = 1;
   while (threads < kWarp && threads < packs) threads *= 2;
-  while (threads < kMostThreads && packs * inputs > std::int64_t{blocks} * threads * kMostPacksForEachThread)
+  while (threads < kMostThreads / 2 && packs * inputs > std::int64_t{blocks} * threads * kMostPacksForEachThread)
     threads *= 2;
   Shape shape{blocks * threads <= kWarp ? 4 * kWarp : threads, 0, 0};
   while (shape.team() < blocks * threads) ++shape.team_log2;
-  shape.kept = static_cast<int>(std::min<std::int64_t>((packs + shape.team() - 1) / shape.team(),
-                                                       room.shared_bytes / (shape.threads * inputs * 16)));
+  const std::int64_t each = (packs + shape.team() - 1) / shape.team();
+  const int most = inputs == 1 && each <= kMostPacksForEachThread ? kMostPacksForEachThread : kMostKeptPacks / inputs;
+  shape.kept =
+      static_cast<int>(std::min<std::int64_t>(each, std::min(most, room.shared_bytes / (shape.threads * inputs * 16))));
   return shape;
 }
 
 template <class Kernel>
-cudaError_t find_room(Kernel kernel, Room& room) {
-  int device = 0;
+cudaError_t find_room(Kernel kernel, int device, Room& room) {
   cudaFuncAttributes attributes{};
-  cudaError_t status = cudaGetDevice(&device);
-  if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, kernel);
+  cudaError_t status = cudaFuncGetAttributes(&attributes, kernel);
   if (status == cudaSuccess)
     status = cudaDeviceGetAttribute(&room.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
   if (status != cudaSuccess) return status;
@@ -77,6 +81,21 @@ cudaError_t find_room(Kernel kernel, Room& room) {
   if (cudaOccupancyMaxPotentialClusterSize(&blocks, kernel, &largest) != cudaSuccess) cudaGetLastError();
   while (2 * room.blocks <= std::min(blocks, kMostBlocks)) room.blocks *= 2;
   return cudaSuccess;
+}
+
+/// Finding it takes longer than a launch, so each thread remembers it.
+template <class T, class Op>
+cudaError_t claim_room(Room& room) {
+  thread_local Room known;
+  thread_local int known_device = -1;
+  int device = 0;
+  cudaError_t status = cudaGetDevice(&device);
+  if (status == cudaSuccess && device != known_device) status = find_room(each_row<T, Op>, device, known = {});
+  known_device = status == cudaSuccess ? device : -1;
+  if (status != cudaSuccess) return status;
+  room = known;
+  // Every time, since a reset of the device undoes it.
+  return cudaFuncSetAttribute(each_row<T, Op>, cudaFuncAttributeMaxDynamicSharedMemorySize, room.shared_bytes);
 }
 
 /// Starts `teams` teams of this shape.
@@ -103,8 +122,8 @@ cudaError_t launch(const Tensors<T>& tensors, const PerRow<T>& per_row, cudaStre
   const std::int64_t packs = (tensors.classes + (rows_aligned ? 0 : 2 * (kSize - 1))) / kSize;
   const int inputs = tensors.second != nullptr ? 2 : 1;
   Room room;
-  if (packs * inputs * 16 > kSliceBytes) {
-    if (const cudaError_t status = find_room(each_row<T, Op>, room); status != cudaSuccess) return status;
+  if (packs * inputs * 16 > room.shared_bytes) {
+    if (const cudaError_t status = claim_room<T, Op>(room); status != cudaSuccess) return status;
   }
   const Shape shape = shape_for(packs, inputs, room);
   return start(each_row<T, Op>, tensors.rows, shape, sizeof(uint4) * shape.kept * shape.threads * inputs, stream,

@@ -136,7 +136,7 @@ Implementation::Implementation(std::string name, Launch launch)
   capabilities_ = idle_[0].emplace_back(std::make_unique<Worker>(launch_, pace_))->open();
   pace_.set_device(launch_.interpreted || capabilities_.on_gpu(), capabilities_.emulated);
   if (capabilities_.untried) capabilities_ = idle_[0].back()->try_out().value_or(capabilities_);
-  launch_.load_request.lse_order = capabilities_.lse_order;
+  launch_.load_request.learnt = capabilities_.learnt;
   if (!capabilities_.error.empty()) throw InputError(name_ + ": " + capabilities_.error);
   const std::string& isa = launch_.load_request.isa;
   if (isa.empty() || !capabilities_.unavailable.empty()) return;

@@ -16,11 +16,11 @@ namespace runner {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadRequest, target, ops, dtypes, framework, reduction, device, isa, emulation, axes,
                                    classes, likely_classes, limit, value_only, listing, in_process, teacher_dtype,
-                                   parts, depth, equal_lengths, operands, lse_order)
+                                   parts, depth, equal_lengths, operands, learnt)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Declined, op, dtype, option, reason, excused)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Capabilities, error, unavailable, version, device, framework,
                                                 instruction_sets, replacements, sources, signatures, declined,
-                                                most_rows, untried, emulated, lse_order)
+                                                most_rows, untried, emulated, learnt)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Placement, name, offset, bytes, format, rank, shape, strides, class_axis, is_output)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Passed, name, number, text, tensor)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, op, tensors, options, backward_twice, interleaved, may_refuse, bytes,

@@ -46,7 +46,7 @@ struct LoadRequest {
   std::size_t depth = 0;           ///< these two as in Scope
   bool equal_lengths = false;
   std::map<std::string, std::string> operands;  ///< the options of that type that are declared, with their values
-  std::vector<int> lse_order;                   ///< as the trial found it, for the workers that come after
+  std::string learnt;                           ///< that of the capabilities, for the workers that come after
 };
 
 /// What a trial showed that a function does not take.
@@ -72,7 +72,7 @@ struct Capabilities {
   std::size_t most_rows = kMaxBatchLogits;  ///< to generate for a call, where each row takes milliseconds
   bool untried = false;                     ///< the signatures are guesses until the function has been called
   bool emulated = false;                    ///< its device is neither the plain CPU nor a GPU
-  std::vector<int> lse_order;               ///< of its axes, that makes attention's log-sum-exp [batch, heads, queries]
+  std::string learnt;                       ///< by the trial, of how to call the function. Only a worker reads it
 
   [[nodiscard]] bool on_gpu() const { return device.starts_with("cuda"); }
 };

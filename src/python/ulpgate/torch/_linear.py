@@ -120,24 +120,46 @@ def _in_chunks(
     remaining = iter(gradients)
     of_hidden, of_matrix, of_bias = (next(remaining) if needed else None for needed in needs)
 
-    matrix = matrix.to(wide).flatten(0, -2)
-    size = _rows_of_chunk(matrix)
-    room = matrix.new_empty(min(size, len(hidden)), len(matrix))
+    is_split = hidden.is_cuda and hidden.dtype == matrix.dtype == torch.bfloat16 and wide == torch.float32
+    matrix = (matrix if is_split else matrix.to(wide)).flatten(0, -2)
+    # On a GPU, adding a few rows' part to the matrix's gradient would be bound by its memory.
+    size = max(_rows_of_chunk(matrix), min(matrix.shape[1] // 4, 1024) if hidden.is_cuda else 0)
+    room = losses.new_empty(min(size, len(hidden)), len(matrix))
+    widening: dict[str, Any] = {"out_dtype": wide} if is_split else {}
     for first in range(0, len(hidden), size):
         rows = slice(first, first + size)
-        states = hidden[rows].to(wide)
-        logits = torch.mm(states, matrix.T, out=room[: len(states)])
+        states = hidden[rows].to(matrix.dtype)
+        logits = torch.mm(states, matrix.T, **widening, out=room[: len(states)])
         if bias is not None:
             logits += bias.flatten()
         operands = Operands(logits.view(-1, *shape), target[rows], weight)
         _write_chunk(operands, None if upstream is None else upstream[rows], losses[rows], options)
+        if of_bias is not None:
+            of_bias += operands.logits.sum(0)
+        if is_split and (of_hidden is not None or of_matrix is not None):
+            _multiply_in_pieces(logits, states, matrix, None if of_hidden is None else of_hidden[rows], of_matrix)
+            continue
         if of_hidden is not None:
             torch.mm(logits, matrix, out=of_hidden[rows])
         if of_matrix is not None:
             of_matrix.flatten(0, -2).addmm_(logits.T, states)
-        if of_bias is not None:
-            of_bias += operands.logits.sum(0)
     return [reduced(torch, losses, None, options.reduction, divisor), *gradients]
+
+
+def _multiply_in_pieces(
+    gradient: Tensor, states: Tensor, matrix: Tensor, of_states: Tensor | None, of_matrix: Tensor | None
+) -> None:
+    """An fp32 number is the sum of three in bf16, which tensor cores multiply exactly. Overwrites `gradient`."""
+    pieces = matrix.new_empty(3, *gradient.shape)
+    pieces[2].copy_(gradient)
+    pieces[1].copy_(gradient.sub_(pieces[2]))
+    torch.sub(gradient, pieces[1], out=pieces[0])
+    pieces = pieces.flatten(0, 1)
+    if of_states is not None:
+        torch.sum(torch.mm(pieces, matrix, out_dtype=torch.float32).view(3, *states.shape), 0, out=of_states)
+    if of_matrix is not None:
+        total = of_matrix.flatten(0, -2)
+        torch.addmm(total, pieces.T, states.repeat(3, 1), out_dtype=torch.float32, out=total)
 
 
 def _weight_and_divisor(target: Tensor, weight: Tensor | None, rows: int, options: Options) -> tuple[Any, Any]:

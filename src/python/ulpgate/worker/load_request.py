@@ -73,7 +73,7 @@ class LoadRequest:
     depth: int  # the only one that an op on matrices takes, or 0
     equal_lengths: bool
     operands: dict[str, str]  # the options that are tensors, if they are declared
-    lse_order: list[int]  # as an earlier worker found it
+    learnt: str  # by the trial, if an earlier worker has made it
     known_ops: list[dict[str, Any]]
     known_options: list[dict[str, Any]]
 

@@ -21,7 +21,8 @@ class Session:
         self._descriptor = descriptor
         self._memory = mmap.mmap(descriptor, 0)
         self._subject = open_subject(load_request, function)
-        self._subject.lse_order[:] = load_request.lse_order
+        if load_request.learnt:
+            self._subject.recall(load_request.learnt)
         self._sources = loaded_files()
         self._ops = {op.name: op for op in load_request.all_ops()}
         self._pairs = [(op, format) for op in self._subject.functions for format in self._subject.formats]
@@ -62,7 +63,7 @@ class Session:
         with self._subject.framework.trial():
             tried = try_out(self._subject, self._load_request, asked)
         offer["sources"] = self._sources + own_files(self._load_request.target)
-        offer["lse_order"] = self._subject.lse_order
+        offer["learnt"] = self._subject.learnt()
         return {**offer, **tried, "signatures": tried["signatures"] + rest, "untried": False}
 
     def is_spoilt(self) -> bool:

@@ -1,6 +1,7 @@
 """The code under test: a function for each op, and the framework that calls them."""
 
 import importlib
+import json
 import os
 import re
 from collections.abc import Callable
@@ -31,6 +32,15 @@ class Subject:
     overwriting: tuple[str, ...] = ()
     value_only: bool = False
     lse_order: list[int] = field(default_factory=list)  # that makes it [batch, heads, queries], if the trial finds one
+
+    def learnt(self) -> str:
+        """What the trial has changed here. A later worker makes none, and must call the function alike."""
+        return json.dumps([self.lse_order, {op: keywords.names for op, keywords in self.keywords.items()}])
+
+    def recall(self, learnt: str) -> None:
+        self.lse_order[:], names = json.loads(learnt)
+        for op, keywords in self.keywords.items():
+            keywords.names = names[op]
 
     def replacements(self, ops: list[Op]) -> dict[str, str]:
         modules = self.framework.drop_ins

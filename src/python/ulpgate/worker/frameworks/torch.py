@@ -233,7 +233,7 @@ def copied_as_it_lies(view: torch.Tensor, device: torch.device) -> torch.Tensor:
     lead = view.data_ptr() % 64 // view.element_size()
     source = memory_of(view)
     memory = torch.empty(lead + len(source), dtype=view.dtype, device=device)
-    memory[lead:] = source
+    memory[lead:].copy_(source, non_blocking=True)  # each wait may give the GPU to another process
     return memory.as_strided(view.shape, view.stride(), lead)
 
 
