@@ -11,7 +11,7 @@ from pathlib import Path
 
 from program import BAD_INPUT, BUILD, MATRIX_OPS, OPS, ROOT, listing, read_json, ulpgate
 
-from . import bugs, page
+from . import bugs, page, upstream
 from .runs import SurveyError, survey
 
 
@@ -58,9 +58,9 @@ def main() -> None:
     for bug in found:
         if bug.example and bug.implementations[0] in available:
             bugs.run_example(bug)
-    bugs.write_reproducers(found, args.folder.absolute() / "bugs")
+    upstream.write(found, args.folder.absolute() / "bugs")
     args.page.write_text(page.of_matrices(results, found) if args.matrices else page.text(results, found, entries))
-    print(f"wrote {args.page}, {args.folder / 'report.html'} and the reproducers in {args.folder / 'bugs'}")
+    print(f"wrote {args.page}, {args.folder / 'report.html'} and the reproducers and reports in {args.folder / 'bugs'}")
 
 
 try:

@@ -1,16 +1,12 @@
 """Sorts the libraries' findings at `textbook` by their cause, as bugs.toml describes them."""
 
-import contextlib
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import reproduce
 import tomllib
 
-from .runs import LIBRARIES, SurveyError, replay
+from .runs import LIBRARIES, replay
 
 
 @dataclass
@@ -48,7 +44,16 @@ class Bug:
     @property
     def plainest(self) -> tuple[dict, dict]:
         """The example, or else of a check if there is one, since a campaign's witnesses differ from run to run."""
-        return self.shown or min(self.seen, key=lambda pair: ("search" in pair[0], len(str(pair[1]["witness"])) // 25))
+
+        def rank(pair: tuple[dict, dict]) -> tuple[bool, bool, int]:
+            return pair[1].get("realism") == "extreme", "search" in pair[0], len(str(pair[1]["witness"])) // 25
+
+        return self.shown or min(self.seen, key=rank)
+
+    @property
+    def is_worth_filing(self) -> bool:
+        """One that nobody has explained may yet be documented behaviour."""
+        return bool(self.cause) and self.plainest[1].get("realism") != "extreme"
 
 
 def _findings(results: list[dict]) -> Iterator[tuple[dict, dict]]:
@@ -81,15 +86,3 @@ def run_example(bug: Bug) -> None:
     bug.shown = next((pair for pair in _findings(results) if bug.explains(*pair)), None)
     if bug.shown:
         bug.seen.insert(0, bug.shown)
-
-
-def write_reproducers(bugs: list[Bug], folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for bug in bugs:
-            program = reproduce.program_for(*bug.plainest)
-            if program is None:
-                raise SurveyError(f"{bug.name} has no reproducer")
-            (folder / bug.name).mkdir()
-            shutil.copy(program, folder / bug.name)

@@ -89,7 +89,7 @@ void expect_entries(Problem& problem, const Softmax& s, Entry entry) {
 /// For a gradient whose entries sum to zero before the options. `entry(k)` is that for an upstream gradient of 1, or
 /// the whole product for an op with a value a class.
 template <class Entry>
-void expect_zero_sum(Problem& problem, const Softmax& s, Entry entry) {
+[[gnu::flatten]] void expect_zero_sum(Problem& problem, const Softmax& s, Entry entry) {
   Rows& rows = problem.rows;
   const Peak& peak = s.peak;
   Chain chain(problem, s);

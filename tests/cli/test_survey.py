@@ -35,7 +35,10 @@ def test_each_bug_of_the_page_has_a_reproducer_that_shows_it():
     assert {folder.name for folder in Path("survey/bugs").iterdir()} >= {bug.name for bug in found}
     for bug in found:
         assert f"| {bug.name} |" in written
-        (program,) = Path("survey/bugs", bug.name).absolute().iterdir()
+        (program,) = Path("survey/bugs", bug.name).absolute().glob("reproducer.*")
+        report = program.with_name("report.md").read_text()
+        assert program.read_text() in report
+        assert "WRONG\n```" in report
         assert reproduce.run(program, implementation="ggml").is_wrong
 
 

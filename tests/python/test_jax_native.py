@@ -112,7 +112,8 @@ STRUCTURES = {
     "Api": (
         "Api",
         "version:api_version create_error:XLA_FFI_Error_Create destroy_error:XLA_FFI_Error_Destroy "
-        "get_stream:XLA_FFI_Stream_Get schedule:XLA_FFI_ThreadPool_Schedule count_threads:XLA_FFI_ThreadPool_NumThreads",
+        "get_stream:XLA_FFI_Stream_Get schedule:XLA_FFI_ThreadPool_Schedule "
+        "count_threads:XLA_FFI_ThreadPool_NumThreads",
     ),
 }
 CONSTANTS = {
