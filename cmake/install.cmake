@@ -1,4 +1,4 @@
-# The program, the headers, the schema and find_package(ulpgate). A wheel holds the same under ulpgate/_native.
+# The program, the headers, the manual, the schema and find_package(ulpgate). A wheel holds the same under ulpgate/_native.
 include(CMakePackageConfigHelpers)
 
 # add_subdirectory() offers what find_package() does.
@@ -11,7 +11,8 @@ set(public_headers fixed.hpp fixed_matrices.hpp half.hpp plugin.cuh plugin.h plu
 list(TRANSFORM public_headers PREPEND include/ulpgate/)
 install(FILES ${public_headers} DESTINATION include/ulpgate)
 install(DIRECTORY include/ulpgate/cuda include/ulpgate/highway DESTINATION include/ulpgate)
-install(FILES docs/results.schema.json DESTINATION share/ulpgate)
+install(FILES docs/results.schema.json README.md CHANGELOG.md DESTINATION share/ulpgate)
+install(DIRECTORY docs results DESTINATION share/ulpgate)
 install(EXPORT ulpgate NAMESPACE ulpgate:: FILE ulpgate-targets.cmake DESTINATION lib/cmake/ulpgate)
 write_basic_package_version_file(ulpgate-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/ulpgate-config.cmake cmake/ulpgate-add-test.cmake ${PROJECT_BINARY_DIR}/ulpgate-config-version.cmake
@@ -31,6 +32,8 @@ if(NOT SKBUILD)
   # The Python package, for a program that pip did not install.
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/python ${PROJECT_BINARY_DIR}/lib/ulpgate/python SYMBOLIC)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ulpgate)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/docs ${PROJECT_BINARY_DIR}/share/ulpgate/docs SYMBOLIC)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
   install(DIRECTORY src/python DESTINATION lib/ulpgate PATTERN __pycache__ EXCLUDE)
 endif()

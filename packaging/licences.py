@@ -21,6 +21,10 @@ COMMON_LICENCES = Path("/usr/share/common-licenses")
 # The library's own name, where its package has another.
 LIBRARIES = {
     "boost1.81": "boost",
+    **dict.fromkeys(
+        ["cuda-cccl_linux-64", "cuda-crt-dev_linux-64", "cuda-cudart-dev_linux-64", "cuda-cudart-static_linux-64"],
+        "cuda",
+    ),
     "eigen3": "eigen",
     "gcc_impl_linux-64": "gcc",
     "gxx_impl_linux-64": "gcc",

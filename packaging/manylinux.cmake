@@ -22,9 +22,12 @@ foreach(name gcc g++)
 endforeach()
 set(CMAKE_C_COMPILER ${work}/bin/gcc)
 set(CMAKE_CXX_COMPILER ${work}/bin/g++)
+set(CMAKE_CUDA_HOST_COMPILER ${work}/bin/g++)
+set(CMAKE_CUDA_COMPILER ${work}/toolchain/bin/nvcc)
+set(CUDAToolkit_ROOT ${work}/toolchain/targets/x86_64-linux)
 
 set(ULPGATE_BUNDLE_LIBRARIES OFF CACHE BOOL "auditwheel does it")
 # These would bring in libraries that are large, or were built for a newer glibc.
-set(ULPGATE_CUDA OFF CACHE BOOL "")
+set(CUDNN_LIBRARY OFF CACHE FILEPATH "")
 set(DNNL_LIBRARY OFF CACHE FILEPATH "")
 set(XNNPACK_LIBRARY OFF CACHE FILEPATH "")

@@ -9,6 +9,8 @@ conda() { micromamba create --quiet --yes --override-channels --channel conda-fo
 # The other libraries are Debian's, as in every other build. Its fmt, libzip and oneTBB need too new a glibc.
 # Later builds of conda-forge's fmt and oneTBB need too new a libstdc++.
 toolchain=(gxx_impl_linux-64=12.4 sysroot_linux-64=2.28 fmt=9.1.0 libzip=1 tbb-devel=2021.5)
+# Every driver from 525 on runs what CUDA 12 builds. Its runtime is linked in.
+toolchain+=(cuda-version=12.6 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static)
 # The newest that manylinux_2_28 allows.
 runtime=(libgcc-ng=7.5 libstdcxx-ng=7.5)
 tools=(python=3.12 pip patchelf)

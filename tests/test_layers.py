@@ -8,7 +8,7 @@ from program import ROOT
 # Each may include itself, the installed headers, and all that the layers named here may.
 BELOW = {
     "include/ulpgate": [],
-    "src/implementations": [],
+    "src/implementations": ["src/dropins"],
     "src/dropins": [],
     "src/support": [],
     "src/core": ["src/support"],

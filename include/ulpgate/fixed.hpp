@@ -10,7 +10,7 @@
 //   2. The top class's gradient is minus the sum of the others', never a probability less 1.
 //   3. Near a teacher, q - p comes from the gap between the logits, not from two rounded probabilities.
 //
-// The formulas serve cuda/options.cuh too, so they are in C++17. The functions at the end need C++20.
+// The formulas serve cuda/formulas.cuh too, so they are in C++17. The functions at the end need C++20.
 #pragma once
 
 #include <cmath>
@@ -86,21 +86,6 @@ struct OneThread {
 template <class R>
 ULPGATE_ANYWHERE R weighted(R weight, R term) {
   return weight == 0 ? R{0} : weight * term;
-}
-
-/// What `mean` divides a sum of cross-entropies by. Sets the z-loss to that of the rows' own calls.
-template <class T, class Crew>
-ULPGATE_ANYWHERE Real<T> divisor_of_mean(Crew& crew, std::size_t rows, const std::int64_t* targets,
-                                         Options<T>& options) {
-  const auto total = [&](const T* weight) {
-    return crew.sum(rows, [&](std::size_t r) {
-      if (targets[r] == options.ignore_index) return Real<T>{0};
-      return weight != nullptr ? crew.widen(weight[targets[r]]) : Real<T>{1};
-    });
-  };
-  const Real<T> weights = total(options.weight);
-  options.z_loss *= static_cast<double>(weights) / total(nullptr);
-  return weights;
 }
 
 /// The ops on one row. Their formulas are for x = stretch * squashed(z), the logits after cap and temperature.
@@ -434,8 +419,15 @@ Real<T> entropy(std::span<const T> logits, Real<T> upstream = 1, std::span<T> gr
 /// and the sum of the losses by it. It scales `options.z_loss`, whose mean is over those rows alone.
 template <class T>
 Real<T> divisor_of_mean(std::span<const std::int64_t> targets, Options<T>& options) {
-  detail::OneThread<T> crew;
-  return detail::divisor_of_mean(crew, targets.size(), targets.data(), options);
+  const auto total = [&](const T* weight) {
+    return detail::sum(0, targets.size(), [&](std::size_t r) {
+      if (targets[r] == options.ignore_index) return Real<T>{0};
+      return weight != nullptr ? static_cast<Real<T>>(weight[targets[r]]) : Real<T>{1};
+    });
+  };
+  const Real<T> weights = total(options.weight);
+  options.z_loss *= static_cast<double>(weights) / total(nullptr);
+  return weights;
 }
 
 template <class T>

@@ -7,6 +7,7 @@
 
 #include "reports/formats/file_reports.hpp"
 #include "src/core/call/operands.hpp"
+#include "src/runner/catalogue.hpp"
 #include "src/runner/process/machine.hpp"
 #include "src/support/error.hpp"
 
@@ -481,7 +482,9 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   a.words = {argv, argv + argc};
   a.threads = runner::affordable_threads(runner::available_cores());
   CLI::App app("Verifies softmax, loss and attention code against MPFR.", "ulpgate");
-  app.footer("Exit status: 0 passed, 1 findings, 2 bad usage or input, 3 something could not be checked.");
+  app.footer(
+      "Exit status: 0 passed, 1 findings, 2 bad usage or input, 3 something could not be checked.\nThe manual: " +
+      (runner::program().parent_path().parent_path() / "share/ulpgate/docs").string());
   app.set_version_flag("--version", "ulpgate " ULPGATE_VERSION);
   app.allow_extras();
   app.require_subcommand(0, 1);

@@ -18,13 +18,20 @@ namespace fs = std::filesystem;
 fs::path installation() { return program().parent_path().parent_path(); }
 fs::path bundled() { return installation() / "lib" / "ulpgate"; }
 
+constexpr const char* kStartWorker = R"(import importlib.util, sys
+sys.path[:] = filter(None, sys.path)
+spec = importlib.util.spec_from_file_location("ulpgate", sys.argv.pop())
+spec.loader.exec_module(sys.modules.setdefault("ulpgate", importlib.util.module_from_spec(spec)))
+from ulpgate.worker import main
+main())";
+
 Launch in_python(const std::string& target, Launch launch) {
   // The Python package sets this to its own interpreter.
   const char* chosen = std::getenv("ULPGATE_PYTHON");  // NOLINT(concurrency-mt-unsafe): nothing sets it meanwhile
-  // A program that was not installed by pip has the package beside its plugins.
-  launch.command = {chosen != nullptr ? chosen : "python3", "-c",
-                    "import sys; sys.path[0] = sys.argv.pop(); from ulpgate.worker import main; main()",
-                    bundled() / "python"};
+  // Under pip the installation is inside the package, whose neighbours are not for another interpreter.
+  const fs::path beside_plugins = bundled() / "python" / "ulpgate";
+  const fs::path package = fs::exists(beside_plugins) ? beside_plugins : installation().parent_path();
+  launch.command = {chosen != nullptr ? chosen : "python3", "-c", kStartWorker, package / "__init__.py"};
   launch.load_request.target = target;
   launch.interpreted = true;
   return launch;

@@ -1,11 +1,14 @@
 """A check of a function in the caller's own process leaves that process as it was."""
 
+import os
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
 from plain_losses import quick
+from program import wait_until
 
 import ulpgate
 
@@ -41,3 +44,21 @@ def test_gradient_mode_and_random_state_are_left_alone():
         assert not torch.is_grad_enabled()
     assert torch.equal(states[0], torch.get_rng_state())
     assert np.array_equal(states[1], np.random.get_state()[1])
+
+
+def test_openmps_idle_threads_leave_the_cores_to_the_judge(monkeypatch):
+    """By GNU's rule, which is that they hardly spin while they outnumber the cores. None is left behind."""
+    monkeypatch.delenv("OMP_WAIT_POLICY")
+    cores, counts = len(os.sched_getaffinity(0)), []
+
+    def threads():
+        return len(os.listdir("/proc/self/task"))
+
+    def softmax(logits):
+        counts.append(threads())
+        return torch.softmax(logits, 1)
+
+    before = threads()
+    ulpgate.explain(softmax, "softmax", "fp32", logits=[0, 1], framework="torch")
+    assert cores > 16 or max(counts) > before + cores
+    assert wait_until(lambda: threads() <= max(counts) - cores)

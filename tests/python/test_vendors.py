@@ -4,7 +4,7 @@ import math
 
 import definitions
 import pytest
-from program import DTYPES, FINDINGS, PASSED, check, findings, offered
+from program import DTYPES, FINDINGS, PASSED, check, findings, offered, ulpgate, untimed
 from reproduce import assert_no_finding_is_false, directly, one_row
 
 from ulpgate.worker.vendors import VENDORS
@@ -94,3 +94,9 @@ def test_torchs_main_functions_pass_textbook(seed):
         call = call_of([40, 0], target=0) if result["op"] == "cross_entropy" else call_of([40, 0], [1, 0])
         collapses = directly(result, {"witness": one_row(result, **call), "output": "gradient"})[0] == 0
         assert (("collapse", "gradient") in findings(result)) == collapses
+
+
+def test_a_librarys_checks_give_the_same_side_by_side():
+    one, two = (ulpgate(f"check scipy --op softmax --max-classes 300 --threads {n} --json -") for n in (1, 2))
+    assert len(one.results) == 3
+    assert untimed(one.results) == untimed(two.results)

@@ -100,6 +100,7 @@ def test_it_holds_the_licence_of_all_that_it_bundles(wheel):
         "boost": "Boost Software License",
         "chart.js": "Chart.js Contributors",
         "cli11": "University of Cincinnati",
+        "cuda": "NVIDIA",
         "eigen": "Mozilla Public License Version 2.0",
         "gcc": "GCC RUNTIME LIBRARY EXCEPTION",
         "glibc": "GNU LESSER GENERAL PUBLIC LICENSE",
@@ -136,6 +137,17 @@ def test_it_finds_what_the_ordinary_build_finds_and_loads_a_plugin_from_another_
     assert run.status == FINDINGS, run.err
     assert untimed(run.results) == untimed(check(subjects, "--op cross_entropy --dtype fp32").results)
     succeed(f"site/{NATIVE}/bin/ulpgate", "check", "fixed", *QUICK_FP32.split(), "--oracle-isa", "scalar")
+
+
+def test_it_serves_an_interpreter_that_lacks_it_and_holds_the_manual_and_the_cuda_kernels(wheel, monkeypatch):
+    succeed(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", wheel)
+    succeed(sys.executable, "-m", "venv", "other")
+    succeed("other/bin/pip", "install", "numpy")
+    monkeypatch.setenv("ULPGATE_PYTHON", "other/bin/python")
+    program = f"site/{NATIVE}/bin/ulpgate"
+    assert_names_the_naive_softmaxs_fault(program)
+    assert Path(succeed(program, "--help").rpartition("The manual: ")[2].strip(), "findings.md").is_file()
+    assert Path("site", NATIVE, "lib/ulpgate/cuda-fixed.so").is_file()
 
 
 def test_it_emulates_cuda_source_with_the_systems_compiler(wheel):

@@ -4,6 +4,7 @@ if(HAS_CUDA)
     cmake_path(GET source STEM name)
     ulpgate_implementation(${name} ${source})
   endforeach()
+  target_compile_options(plugin-cuda-fixed PRIVATE -UNDEBUG)  # or CUDA 12 does not declare the drop-ins' assertion
 endif()
 
 # cuda-fast-math differs from cuda-standard only in the GPU's own rounding, which the emulation does not have.

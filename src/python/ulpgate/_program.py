@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from ._errors import UsageError
+from ._openmp import passive_waiting
 from .worker.channel import Channel
 from .worker.server import serve
 
@@ -76,7 +77,7 @@ def run(arguments: list[str], output: IO[bytes], function: Any = None, folder: s
         theirs.close()
         if function is not None:
             # A function that prints would do so thousands of times.
-            with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+            with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere), passive_waiting():
                 serve(Channel(ours), memory, function)
         status = process.wait()
         errors.seek(0)
