@@ -358,7 +358,7 @@ ULPGATE_ANYWHERE Element<R> kl_estimator(R own, R reference) {
   if (!(std::fabs(d) < R{0.5})) return {grown - d, 0 - grown};
   // Here even expm1(d) - d cancels. The series' first dropped term is under 2^-62 of the value.
   R series = 1;
-  for (int n = 16; n > 2; --n) series = 1 + d * series / static_cast<R>(n);
+  for (int n = 16; n > 2; --n) series = 1 + d * (1 / static_cast<R>(n)) * series;
   return {d * d / 2 * series, 0 - grown};
 }
 

@@ -72,8 +72,7 @@ class Inquiry {
       finding = std::move(found);
       return;
     }
-    finding.detail += std::string(finding.detail.empty() ? "" : "\n") +
-                      "this call passes in a new process, so look for state that is kept from call to call";
+    finding.detail += std::string(finding.detail.empty() ? "" : "\n") + std::string(kPassesInANewProcess);
   }
 
  private:

@@ -7,6 +7,9 @@
 
 namespace ulpgate::properties {
 
+inline constexpr std::string_view kPassesInANewProcess =
+    "this call passes in a new process, so look for state that is kept from call to call";
+
 /// A finding, and the call that it was shrunk from.
 struct Sighting {
   Finding* finding;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "properties/matrices/causes.hpp"
+#include "properties/matrices/history.hpp"
 #include "properties/matrices/inputs.hpp"
 #include "properties/matrices/probes.hpp"
 #include "properties/matrices/tally.hpp"
@@ -17,6 +18,7 @@ struct Examined {
   std::uint64_t number;
   Result result;
   Ending ending = Ending::returned;
+  std::string layout;
 };
 
 /// A baseline needs several drawn calls to take a fault for news, but only one that every seed makes.
@@ -34,6 +36,7 @@ void count_as_drawn(Finding& finding) {
 Result run_on_matrices(Kernel& kernel, const Source& source, const RunOptions& options) {
   const MatrixExaminer examiner(kernel, options.criteria, options.known);
   MatrixTally tally(examiner);
+  std::mutex for_tally;
   std::atomic<bool> has_stopped = false;
   std::mutex room_for_a_large_call;
   std::uint64_t next = options.shard.index - 1;
@@ -49,8 +52,11 @@ Result run_on_matrices(Kernel& kernel, const Source& source, const RunOptions& o
     Batch batch;
     kernel.signature().stamp(batch);
     source.fill(number, batch);
+    examined->layout = FatalLayouts::name_of(batch);
+    if (const std::scoped_lock lock(for_tally); !tally.wants(examined->layout)) return examined;
     const MatrixExamination examination = examiner.examine(batch, {source.repeats(number), {options.mpfr_only}});
-    *examined = {number, result_of(kernel.signature(), batch, examination, number), examination.outcome.ending};
+    examined->result = result_of(kernel.signature(), batch, examination, number);
+    examined->ending = examination.outcome.ending;
     for (Finding& finding : examined->result.findings) {
       finding.origin = source.origin(number, 0);
       if (source.is_drawn()) count_as_drawn(finding);
@@ -59,7 +65,8 @@ Result run_on_matrices(Kernel& kernel, const Source& source, const RunOptions& o
   };
   const auto count = [&](const std::shared_ptr<Examined>& examined) {
     if (options.progress) options.progress(examined->number);
-    tally.add(examined->result, examined->ending);
+    const std::scoped_lock lock(for_tally);
+    tally.add(examined->result, examined->ending, examined->layout);
     has_stopped = tally.stopped();
   };
   tbb::parallel_pipeline(
@@ -68,6 +75,7 @@ Result run_on_matrices(Kernel& kernel, const Source& source, const RunOptions& o
           tbb::make_filter<std::uint64_t, std::shared_ptr<Examined>>(tbb::filter_mode::parallel, examine) &
           tbb::make_filter<std::shared_ptr<Examined>, void>(tbb::filter_mode::serial_in_order, count));
   Result result = std::move(tally).finish();
+  if (options.confirms_in_new_process) confirm_in_new_process(examiner, result.findings);
   if (options.probes == Probing::all && !has_stopped) result.probes = probe_matrices(kernel);
   return result;
 }

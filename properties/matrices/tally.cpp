@@ -55,9 +55,12 @@ Result result_of(const Signature& signature, const Batch& batch, const MatrixExa
   return result;
 }
 
-void MatrixTally::add(const Result& of_call, Ending ending) {
-  if (stopped()) return;
+void MatrixTally::add(const Result& of_call, Ending ending, const std::string& layout) {
+  if (!wants(layout)) return;
   result_.merge(of_call);
+  const bool is_slow = ending == Ending::hung || (ending == Ending::died && examiner_.kernel().slow_to_restart());
+  if (is_slow && !layout.empty() && std::ranges::count(of_call.findings, Kind::layout, &Finding::kind) > 0)
+    return fatal_layouts_.add(layout);
   if (ending == Ending::died) lost_ += examiner_.kernel().slow_to_restart() ? kMostLost / 3 : 1;
   if (ending == Ending::hung) lost_ += kMostLost / 2;
 }
@@ -72,8 +75,8 @@ Result MatrixTally::finish() && {
   result_.merge({});  // ordinary ones first, whose causes others may share
   find_causes(examiner_, result_.findings);
   // Findings may have come to share a kind.
-  result_.merge(
-      {.cut_short = stopped() ? "the run ended early, after repeated crashes" : "", .timings = {0, all_mpfr_logits}});
+  result_.merge({.cut_short = stopped() ? "the run ended early, after repeated crashes" : fatal_layouts_.text(),
+                 .timings = {0, all_mpfr_logits}});
   return std::move(result_);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "properties/matrices/examiner.hpp"
+#include "properties/run/fatal_layouts.hpp"
 
 namespace ulpgate::properties {
 
@@ -13,8 +14,9 @@ class MatrixTally {
  public:
   explicit MatrixTally(const MatrixExaminer& examiner) : examiner_(examiner) {}
 
-  /// Ignores what comes after it has stopped, so that it does not matter how many calls were under way.
-  void add(const Result& of_call, Ending ending);
+  /// Ignores a call that is no longer wanted, so that it does not matter how many calls were under way.
+  void add(const Result& of_call, Ending ending, const std::string& layout = "");
+  [[nodiscard]] bool wants(const std::string& layout) const { return !stopped() && !fatal_layouts_.has(layout); }
   /// After a few hangs or slow restarts, or many quick ones.
   [[nodiscard]] bool stopped() const { return lost_ >= kMostLost; }
   [[nodiscard]] const Result& so_far() const { return result_; }
@@ -27,6 +29,7 @@ class MatrixTally {
 
   const MatrixExaminer& examiner_;
   Result result_;
+  FatalLayouts fatal_layouts_;
   int lost_ = 0;
 };
 

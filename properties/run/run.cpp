@@ -83,7 +83,7 @@ class Run {
     summary->is_drawn = source_.is_drawn();
     summary->counts_rows = !source_.repeats_rows(number);
     std::unique_lock lock(mutex_);
-    if (!tally_.wants(summary->group)) return summary;
+    if (!tally_.wants(*summary)) return summary;
     // These come from earlier batches alone, so what falls short of them now would do so in its turn too.
     BestSoFar best_so_far = tally_.best_so_far();
     lock.unlock();
@@ -92,6 +92,8 @@ class Run {
     Examination& examination = bench.examination;
     if (!summary->counts_rows && agrees_with_its_parts(number, *summary)) return summary;
     fill(number, batch);
+    summary->layout = FatalLayouts::name_of(batch);
+    if (const std::scoped_lock again(mutex_); !tally_.wants(*summary)) return summary;
     const auto add = [&](const Batch& rows, std::size_t first_row) {
       examiner_.examine(rows, {source_.repeats(number), best_so_far.running_maxima}, examination);
       summary->add(signature_, rows, examination, best_so_far,

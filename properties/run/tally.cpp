@@ -84,6 +84,9 @@ void Summary::add(const Signature& signature, const Batch& batch, const Examinat
 
 void Tally::note_ending(const Summary& summary) {
   if (summary.ending == Ending::hung || (summary.ending == Ending::died && slow_to_restart_)) {
+    const auto is_of_layout = [](const auto& entry) { return entry.first.first == Kind::layout; };
+    if (!summary.layout.empty() && std::ranges::any_of(summary.reaches, is_of_layout))
+      return fatal_layouts_.add(summary.layout);
     dropped_.insert(summary.group);
   }
   deaths_ += summary.ending == Ending::died ? 1 : 0;
@@ -91,7 +94,7 @@ void Tally::note_ending(const Summary& summary) {
 }
 
 void Tally::add(Summary&& summary) {
-  if (!wants(summary.group)) return;
+  if (!wants(summary)) return;
   note_ending(summary);
   result_.merge(summary.counts);
   for (const Output output : kOutputs) {
@@ -178,7 +181,7 @@ Result Tally::finish(const Examiner& examiner, bool confirms_in_new_process) && 
     result_.cut_short =
         fmt::format("after a crash, the rest of these inputs were left out: {}", fmt::join(dropped_, ", "));
   }
-  result_.merge({});  // findings may have come to share a kind
+  result_.merge({.cut_short = fatal_layouts_.text()});  // and findings that have come to share a kind
   return std::move(result_);
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "properties/diagnose/examiner.hpp"
+#include "properties/run/fatal_layouts.hpp"
 
 namespace ulpgate::properties {
 
@@ -41,6 +42,7 @@ struct Suspect {
 struct Summary {
   std::uint64_t number = 0;
   std::string group;
+  std::string layout;  ///< by its name
   Ending ending = Ending::returned;
   Result counts;  ///< its counts, histograms and cliff
   oracles::RunningMaxima maxima{};
@@ -66,7 +68,9 @@ class Tally {
   [[nodiscard]] const BestSoFar& best_so_far() const { return best_so_far_; }
 
   /// A hang or a slow restart ends its group, and a few of them the run.
-  [[nodiscard]] bool wants(const std::string& group) const { return !stopped_ && !dropped_.contains(group); }
+  [[nodiscard]] bool wants(const Summary& batch) const {
+    return !stopped_ && !dropped_.contains(batch.group) && !fatal_layouts_.has(batch.layout);
+  }
   [[nodiscard]] bool cut_short() const { return stopped_ || !dropped_.empty(); }
   [[nodiscard]] bool stopped() const { return stopped_; }
 
@@ -83,6 +87,7 @@ class Tally {
   std::map<std::pair<Kind, Output>, Suspect> suspects_;
   std::map<std::pair<Kind, Output>, Reach> reaches_;
   std::set<std::string> dropped_;
+  FatalLayouts fatal_layouts_;
   int deaths_ = 0;
   bool stopped_ = false;
 };

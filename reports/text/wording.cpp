@@ -104,7 +104,8 @@ bool has_unit_upstream(const Batch& batch) {
 
 std::string describe(const Batch& batch) {
   const Format& format = *batch.format;
-  if (batch.op->is_on_matrices()) return describe_matrices(batch);
+  if (batch.op->is_on_matrices())
+    return (batch.earlier ? "after the same call packed, " : "") + describe_matrices(batch);
   if (batch.oddity == Oddity::no_rows) return fmt::format("no rows of {} classes", batch.classes);
   std::string text;
   if (batch.earlier)

@@ -147,12 +147,12 @@ def vendor(name, words, ops_to_fuzz=()):
     for op in ops_to_fuzz:
         results += fuzz(name, op)
     require("mpmath")
-    path = Path(options.folder, f"{name}.json")
-    path.write_text(json.dumps({"results": results}))
-    try:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "results.json")
+        # A witness on matrices that needs an earlier call has no reproducer.
+        alone = [x | {"findings": [f for f in x["findings"] if "earlier" not in f["witness"]]} for x in results]
+        path.write_text(json.dumps({"results": alone}))
         python(ROOT / "tests/support/reproduce.py", path)
-    finally:
-        path.unlink()
 
 
 def benchmark(script, *words, needs=()):
@@ -173,6 +173,10 @@ def benchmarks():
 def steps():
     """The longest come first."""
     yield "liger's findings are real", partial(vendor, "liger", "--device cuda --op cross_entropy --dtype fp32")
+    yield "liger's fused findings are real", partial(vendor, "liger", "--op linear_cross_entropy --dtype bf16")
+    for dtype in ("bf16", "fp32"):
+        words = f"--device cuda --op attention --dtype {dtype}"
+        yield f"torch's findings on attention in {dtype} are real", partial(vendor, "torch", words)
     yield "an extension passes textbook", extension
     for tool in ("racecheck", "memcheck", "synccheck", "initcheck"):
         yield f"cuda-fixed at any alignment, under {tool}", partial(sanitize, tool)

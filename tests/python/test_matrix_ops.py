@@ -7,6 +7,7 @@ from pathlib import Path
 
 import matrix_styles as styles
 import numpy as np
+import program
 import pytest
 import reproduce
 import torch
@@ -252,3 +253,23 @@ def test_a_new_worker_calls_the_function_as_the_trial_found_it():
     run = check("restarted.py:f --op attention --dtype fp64 --level textbook", limits)
     assert Path("died").exists()
     assert run.result["findings"] == []
+
+
+CACHING = """
+import torch
+strides = {}
+def f(query, key, value):
+    query = query.as_strided(query.shape, strides.setdefault((query.shape, key.shape, value.shape), query.stride()))
+    return torch.softmax(query @ key.mT / query.shape[3] ** 0.5, 3) @ value
+"""
+
+
+def test_a_witness_that_needs_an_earlier_call_has_it():
+    """cuDNN's attention in PyTorch 2.11 keeps the upstream gradient's strides in this way."""
+    Path("caching.py").write_text(CACHING)
+    flags = "--op attention --dtype fp64 --level textbook --value-only --max-rows 9 --max-classes 9"
+    run = check("caching.py:f", flags)
+    found = next(x for x in run.result["findings"] if x["kind"] == "layout")
+    assert (found["diagnosis"]["cause"], "earlier" in found["witness"]) == ("stale-plan", True)
+    Path("results.json").write_text(run.out)
+    assert kinds(program.ulpgate("replay caching.py:f results.json --value-only --json -").results[0]) == {"layout"}

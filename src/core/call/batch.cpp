@@ -116,7 +116,7 @@ void Batch::validate() const {
     require("target", targets.size(), op->takes(Role::target) ? rows : 0);
     if (matrices.group > 1 && !options.has(Option::enable_gqa))
       throw InputError("the key has fewer heads than the query, which needs enable_gqa=true");
-    if (is_tiled() || earlier || oddity != Oddity::none || derivative != Derivative::none || layout.in_place)
+    if (is_tiled() || oddity != Oddity::none || derivative != Derivative::none || layout.in_place)
       throw InputError(fmt::format("{} has no such call", op->name));
   } else {
     each_input(

@@ -52,7 +52,7 @@ struct Batch {
   std::size_t tiled_rows = 0;
   /// The lengths of the axes of rows, if a user chose them. They count only while their product is the call's rows.
   std::vector<std::size_t> row_axes;
-  /// A plain call on zeros of this shape comes just before.
+  /// A plain call on zeros of this shape comes just before; on matrices, this call in a plain layout.
   std::optional<Extent> earlier;
   Oddity oddity = Oddity::none;
   const Format* second_format = nullptr;  ///< of the labels or the teacher, if not that of the logits

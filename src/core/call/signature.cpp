@@ -122,6 +122,14 @@ Batch Signature::blank_batch(std::size_t rows, std::size_t width) const {
   return batch;
 }
 
+Batch Signature::call_before(const Batch& batch) const {
+  if (!op->is_on_matrices()) return blank_batch(batch.earlier.value());
+  Batch before = batch;
+  before.layout = batch.layout.plain();
+  before.earlier.reset();
+  return before;
+}
+
 std::size_t Signature::output_size(Output output, const Batch& batch) const {
   if (output == kGradient) return has(kGradient) ? batch.logits.size() : 0;
   return batch.options.reduces() ? 1 : batch.rows * batch.values_per_row();

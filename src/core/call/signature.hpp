@@ -68,6 +68,8 @@ struct Signature {
   /// A batch of zeros with an upstream gradient of one.
   [[nodiscard]] Batch blank_batch(std::size_t rows, std::size_t width) const;
   [[nodiscard]] Batch blank_batch(Extent shape) const { return blank_batch(shape.rows, shape.classes); }
+  /// For a batch that has an earlier call.
+  [[nodiscard]] Batch call_before(const Batch& batch) const;
   [[nodiscard]] std::size_t output_size(Output output, const Batch& batch) const;
   bool operator==(const Signature&) const = default;
 };

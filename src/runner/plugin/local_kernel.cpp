@@ -33,7 +33,7 @@ LocalKernel::LocalKernel(Loaded loaded, const Op& op, const Format& format, cons
     : Kernel(declare(offered(loaded.plugin.capabilities(), op, format))), loaded_(std::move(loaded)) {}
 
 void LocalKernel::run_into(const Batch& batch, Patience patience, Outcome& outcome) {
-  if (batch.earlier) run_into(signature().blank_batch(*batch.earlier), patience, outcome);
+  if (batch.earlier) run_into(signature().call_before(batch), patience, outcome);
   call_with_blanks(outcome, [&](std::uint16_t blank) {
     Staging staging(signature(), batch);
     staging.write(memory_, blank);

@@ -109,7 +109,7 @@ Setback Worker::run(const Signature& signature, const Batch& batch, Kernel::Pati
   bool ran_out = false;
   Staging staging(signature, batch);
   for (const Wait& wait : pace_.waits(batch, patience)) {
-    if (batch.earlier) run(signature, signature.blank_batch(*batch.earlier), patience, outcome);
+    if (batch.earlier) run(signature, signature.call_before(batch), patience, outcome);
     call_with_blanks(outcome, [&](std::uint16_t blank) { setback = call(staging, batch, wait, blank, outcome); });
     if (outcome.ending != Ending::hung) break;
     ran_out = true;
