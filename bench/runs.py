@@ -46,7 +46,36 @@ def saved_logits(folder: str, rows: int) -> str:
     return path
 
 
+def usual_test(logits: Any, targets: Any) -> float:
+    """The seconds of fp32 against fp64 with assert_close, 100 rows at a time, which is faster than all at once."""
+    import torch
+
+    def step(z: Any, target: Any) -> tuple[Any, Any]:
+        value = torch.nn.functional.cross_entropy(z.requires_grad_(), target, reduction="none")
+        return value.detach().float(), torch.autograd.grad(value.sum(), z)[0].float()
+
+    torch.set_num_threads(1)
+    start = time.perf_counter()
+    for z, target in zip(torch.from_numpy(logits).split(100), torch.from_numpy(targets).split(100), strict=True):
+        torch.testing.assert_close(step(z.detach(), target), step(z.double(), target))
+    return time.perf_counter() - start
+
+
+def beside_the_usual_test(folder: str) -> None:
+    random = np.random.default_rng(0)
+    logits, targets = 4 * random.standard_normal((3000, 32768), np.float32), random.integers(32768, size=3000)
+    np.savez(path := os.path.join(folder, "batch.npz"), logits=logits, targets=targets)
+    words = "fixed-simd", *CROSS_ENTROPY, "--inputs", path, "--targets", path, "--threads", 1
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    ours, usual = np.min([(check(*words).seconds, usual_test(logits, targets)) for _ in range(3)], 0) / logits.size
+    os.sched_setaffinity(0, cores)
+    print(f"one core, 3,000 x 32,768: {1e9 * ours:.1f} ns a logit, {usual / ours:.2f} times as fast as assert_close")
+
+
 def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        beside_the_usual_test(folder)
     with tempfile.TemporaryDirectory() as folder:
         small, large = (saved_logits(folder, rows) for rows in (400, 4000))
         fast, slow, tenfold = (

@@ -52,7 +52,7 @@ def start():
 
 @pytest.fixture
 def without_kernels(monkeypatch):
-    """The drop-ins run their formulas, as on a GPU."""
+    """The drop-ins run their formulas, as on a device that has no kernels."""
     yield from patched_drop_ins(
         monkeypatch, {"torch._native.entry": lambda: None, "jax._native.is_loaded": lambda: False}
     )
