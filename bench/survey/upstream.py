@@ -1,4 +1,4 @@
-"""Writes each bug's reproducer, and for one on ordinary or masked inputs a report that its library's tracker can take."""
+"""Writes each bug's reproducer, and for one on ordinary or masked inputs a report for its library's tracker."""
 
 import contextlib
 import shutil

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import matrix_styles as styles
 import numpy as np
-import program
 import pytest
 import reproduce
 import torch
-from program import FINDINGS, PASSED, ROOT, check, kinds, offered
+from program import FINDINGS, PASSED, ROOT, check, kinds, offered, shell
 from torch.nn import functional
 
 import ulpgate
@@ -272,4 +271,4 @@ def test_a_witness_that_needs_an_earlier_call_has_it():
     found = next(x for x in run.result["findings"] if x["kind"] == "layout")
     assert (found["diagnosis"]["cause"], "earlier" in found["witness"]) == ("stale-plan", True)
     Path("results.json").write_text(run.out)
-    assert kinds(program.ulpgate("replay caching.py:f results.json --value-only --json -").results[0]) == {"layout"}
+    assert kinds(shell("ulpgate replay caching.py:f results.json --value-only --json -").results[0]) == {"layout"}

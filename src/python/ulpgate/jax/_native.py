@@ -54,7 +54,9 @@ def run(op: str, axis: int, options: Options, operands: Operands, upstream: Arra
     """The value, or with `upstream` the logits' gradient. `result` has its shape and format."""
     arrays = [np.empty(0, np.float32) if x is None else x for x in (*operands, upstream)]
     settings = np.frombuffer(kernels.packed_settings(op, axis, options), np.uint8)
-    return jax.ffi.ffi_call(_TARGET, result)(*arrays, settings=settings)
+    call: Any = jax.ffi.ffi_call(_TARGET, result)
+    output: Array = call(*arrays, settings=settings)
+    return output
 
 
 def run_on_gpu(op: str, axis: int, options: Options, operands: Operands, upstream: Array | None, result: Any) -> Array:

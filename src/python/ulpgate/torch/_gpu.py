@@ -75,7 +75,7 @@ def _packed(x: Tensor | None, axis: int, dtype: torch.dtype) -> Tensor | None:
 
 def _start(call: bytes, device: int, memory: Tensor | None) -> None:
     """PyTorch's allocator hands freed memory only to later work on the same stream, so the copies may go at once."""
-    with torch.cuda._DeviceGuard(device):  # type: ignore[no-untyped-call]
+    with torch.cuda._DeviceGuard(device):
         on = _ON_GPU(
             torch._C._cuda_getCurrentRawStream(device), 0 if memory is None else memory.data_ptr(), device, True
         )
