@@ -355,7 +355,7 @@ template <class R>
 ULPGATE_ANYWHERE Element<R> kl_estimator(R own, R reference) {
   const R d = reference - own;
   const R grown = std::expm1(d);
-  if (!(std::fabs(d) < R{0.5})) return {grown - d, 0 - grown};
+  if (!(std::fabs(d) < R{0.5})) return {std::isinf(grown) ? grown : grown - d, 0 - grown};
   // Here even expm1(d) - d cancels. The series' first dropped term is under 2^-62 of the value.
   R series = 1;
   for (int n = 16; n > 2; --n) series = 1 + d * (1 / static_cast<R>(n)) * series;

@@ -311,7 +311,7 @@ void Examiner::examine(const Batch& batch, const Request& request, Examination& 
   examination.declined.reset();
   examination.repeatable = true;
   examination.mpfr_logits = 0;
-  call_into(kernel_, batch, request.patience, outcome);
+  if (!request.is_made) call_into(kernel_, batch, request.patience, outcome);
   const bool beta_is_ours = request.is_stored ? signature.accepted.has(Option::beta)
                                               : batch.options[Option::beta] != signature.options[Option::beta];
   if (outcome.ending == Ending::returned && beta_is_ours)

@@ -40,6 +40,7 @@ class Examiner {
     Kernel::Patience patience = Kernel::Patience::full;
     const Failure* like = nullptr;  ///< spares the experiments on failures of another output or level
     bool is_stored = false;         ///< its options may once have been varied
+    bool is_made = false;           ///< the examination has the call's outcome already
   };
 
   /// Reuses the memory of `examination`. Of repeats that differ, it keeps the first that fails textbook.

@@ -58,10 +58,10 @@ Result result_of(const Signature& signature, const Batch& batch, const MatrixExa
 void MatrixTally::add(const Result& of_call, Ending ending, const std::string& layout) {
   if (!wants(layout)) return;
   result_.merge(of_call);
-  const bool is_slow = ending == Ending::hung || (ending == Ending::died && examiner_.kernel().slow_to_restart());
+  const bool is_slow = ending == Ending::died && examiner_.kernel().slow_to_restart();
   if (is_slow && !layout.empty() && std::ranges::count(of_call.findings, Kind::layout, &Finding::kind) > 0)
     return fatal_layouts_.add(layout);
-  if (ending == Ending::died) lost_ += examiner_.kernel().slow_to_restart() ? kMostLost / 3 : 1;
+  if (ending == Ending::died) lost_ += is_slow ? kMostLost / 3 : 1;
   if (ending == Ending::hung) lost_ += kMostLost / 2;
 }
 

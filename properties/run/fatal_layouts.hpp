@@ -1,4 +1,4 @@
-// The layouts that hang an implementation or cost it a slow restart, as a misaligned address does on a GPU.
+// The layouts that cost an implementation a slow restart, as a misaligned address does on a GPU.
 #pragma once
 
 #include <fmt/format.h>

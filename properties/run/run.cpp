@@ -90,12 +90,17 @@ class Run {
 
     Batch& batch = bench.batch;
     Examination& examination = bench.examination;
-    if (!summary->counts_rows && agrees_with_its_parts(number, *summary)) return summary;
-    fill(number, batch);
+    const Joining joining = summary->counts_rows ? Joining::left : run_joined(number, bench, *summary);
+    if (joining == Joining::agrees) return summary;
+    if (joining == Joining::left || batch.rows == 0) fill(number, batch);
     summary->layout = FatalLayouts::name_of(batch);
     if (const std::scoped_lock again(mutex_); !tally_.wants(*summary)) return summary;
     const auto add = [&](const Batch& rows, std::size_t first_row) {
-      examiner_.examine(rows, {source_.repeats(number), best_so_far.running_maxima}, examination);
+      examiner_.examine(rows,
+                        {.repeats = source_.repeats(number),
+                         .running_maxima = best_so_far.running_maxima,
+                         .is_made = joining == Joining::differs},
+                        examination);
       summary->add(signature_, rows, examination, best_so_far,
                    [&](std::size_t row) { return source_.origin(number, first_row + row); });
       return examination.outcome.ending == Ending::returned;
@@ -127,8 +132,9 @@ class Run {
   }
 
   /// Most code gives a row the same bits in any call, and then a batch that joins others needs no judge.
-  bool agrees_with_its_parts(std::uint64_t number, Summary& summary) {
-    if (signature_.options.reduces() || options_.shard.count > 1) return false;
+  /// The bench's batch is left without rows, unless the kernel has asked for it.
+  Joining run_joined(std::uint64_t number, Bench& bench, Summary& summary) {
+    if (signature_.options.reduces() || options_.shard.count > 1) return Joining::left;
     const auto [first, end] = source_.parts_of(number);
     Batch batch;
     const auto part = [&, start = first](std::size_t k) -> const Batch& { return fill(start + k, batch), batch; };
@@ -138,15 +144,19 @@ class Run {
       if (digests[k] != 0) continue;
       // Its call has failed, or is still under way on another thread.
       const Outcome outcome = kernel_.run(part(k));
-      if (outcome.ending != Ending::returned) return false;
+      if (outcome.ending != Ending::returned) return Joining::left;
       digests[k] = digest_of(outcome.outputs);
     }
     Batch outline = part(0);
     outline.tiled_rows = source_.joined_rows(number);
-    if (!kernel_.agrees_with_its_parts({outline, part, digests})) return false;
-    summary.counts.coverage = {outline.call_rows(), outline.classes, outline.call_logits(),
-                               judged_by(signature_, outline)};
-    return true;
+    bench = {};
+    const auto whole = [&]() -> const Batch& { return fill(number, bench.batch), bench.batch; };
+    const Joining joining = kernel_.run_joined({outline, part, digests, whole}, bench.examination.outcome);
+    if (joining == Joining::agrees) {
+      summary.counts.coverage = {outline.call_rows(), outline.classes, outline.call_logits(),
+                                 judged_by(signature_, outline)};
+    }
+    return joining;
   }
 
   Kernel& kernel_;

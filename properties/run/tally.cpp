@@ -85,7 +85,7 @@ void Summary::add(const Signature& signature, const Batch& batch, const Examinat
 void Tally::note_ending(const Summary& summary) {
   if (summary.ending == Ending::hung || (summary.ending == Ending::died && slow_to_restart_)) {
     const auto is_of_layout = [](const auto& entry) { return entry.first.first == Kind::layout; };
-    if (!summary.layout.empty() && std::ranges::any_of(summary.reaches, is_of_layout))
+    if (summary.ending == Ending::died && !summary.layout.empty() && std::ranges::any_of(summary.reaches, is_of_layout))
       return fatal_layouts_.add(summary.layout);
     dropped_.insert(summary.group);
   }

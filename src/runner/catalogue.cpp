@@ -18,8 +18,9 @@ namespace fs = std::filesystem;
 fs::path installation() { return program().parent_path().parent_path(); }
 fs::path bundled() { return installation() / "lib" / "ulpgate"; }
 
-constexpr const char* kStartWorker = R"(import importlib.util, sys
+constexpr const char* kStartWorker = R"(import sys
 sys.path[:] = filter(None, sys.path)
+import importlib.util
 spec = importlib.util.spec_from_file_location("ulpgate", sys.argv.pop())
 spec.loader.exec_module(sys.modules.setdefault("ulpgate", importlib.util.module_from_spec(spec)))
 from ulpgate.worker import main

@@ -137,3 +137,11 @@ def test_our_declarations_agree_with_jaxlib_s_header():
     source += "".join(f"static_assert({claim});\n" for claim in claims)
     command = ["c++", "-std=c++20", "-fsyntax-only", "-I", ROOT, "-isystem", jax.ffi.include_dir(), "-x", "c++", "-"]
     subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_weakly_typed_logits_reach_a_gpus_kernels_unrounded(monkeypatch):
+    monkeypatch.setattr(fixed._native, "is_loaded_for_gpu", lambda: True)
+    loss = jax.jit(lambda keep, y: fixed.kl_divergence(jnp.where(keep, 1.001, -3.5), y))
+    text = loss.trace(Z > 0, jnp.asarray(Y, jnp.bfloat16)).lower(lowering_platforms=("cuda",)).as_text()
+    (call,) = (line for line in text.splitlines() if "custom_call @ulpgate_rows" in line)
+    assert "(tensor<6x5xf32>, tensor<6x5xf32>," in call

@@ -66,3 +66,11 @@ def raises(*_):
 def test_what_differs_together_is_judged(spoil, kinds):
     result, _ = check(spoil, max_rows=12, level="textbook")
     assert {finding.kind for finding in result.findings} == kinds
+
+
+@pytest.mark.parametrize("spoil", [last_element, input_changed, raises])
+def test_a_fault_of_the_first_such_call_alone_is_kept(spoil):
+    """As that of a workspace which grows too late."""
+    turns = iter([spoil])
+    result, _ = check(lambda *arrays: next(turns, lambda *_: None)(*arrays), max_rows=12, level="textbook")
+    assert result.findings

@@ -214,3 +214,8 @@ def test_a_vendor_that_is_not_installed_is_unavailable(monkeypatch):
     assert run.status == UNCHECKED
     assert "is not installed" in run.result["reason"]
     assert "torch is not installed" in ulpgate("list").out
+
+
+def test_a_module_in_the_users_folder_does_not_stand_in_for_the_workers_own():
+    Path("operator.py").write_text("raise SystemExit(5)")
+    assert ulpgate("explain scipy --op softmax --dtype fp32 --logits=1,2").status == PASSED

@@ -38,6 +38,13 @@ struct JoinedCall {
   const Batch& outline;  ///< the first, tiled to the rows of all
   std::function<const Batch&(std::size_t)> part;
   std::span<const std::uint64_t> digests;  ///< of each part's outputs
+  std::function<const Batch&()> whole;     ///< asked for only if the call differs from its parts
+};
+
+enum class Joining : std::uint8_t {
+  agrees,   ///< the call is clean and gives every part the bits that it had alone, so nothing is left to judge
+  differs,  ///< and there is an outcome
+  left,     ///< to an ordinary call, which would also have been made again
 };
 
 class Kernel {
@@ -55,8 +62,7 @@ class Kernel {
   /// May be called from several threads. Reuses the memory of `outcome`.
   virtual void run_into(const Batch& batch, Patience patience, Outcome& outcome) = 0;
 
-  /// True only if the call is clean and gives every part the bits that it had alone, so that nothing is left to judge.
-  virtual bool agrees_with_its_parts(const JoinedCall& /*call*/) { return false; }
+  virtual Joining run_joined(const JoinedCall& /*call*/, Outcome& /*outcome*/) { return Joining::left; }
 
   /// Whether a death costs seconds, as starting an interpreter does.
   [[nodiscard]] virtual bool slow_to_restart() const { return false; }

@@ -51,11 +51,10 @@ class Implementation::PooledKernel : public Kernel {
     give_up(logits, setback, outcome);
   }
 
-  bool agrees_with_its_parts(const JoinedCall& call) override {
-    Outcome outcome;
-    if (is_hopeless(call.outline.call_logits(), outcome) || is_too_large(call.outline, outcome)) return false;
+  Joining run_joined(const JoinedCall& call, Outcome& outcome) override {
+    if (is_hopeless(call.outline.call_logits(), outcome) || is_too_large(call.outline, outcome)) return Joining::left;
     return with_worker(bytes_of(call.outline),
-                       [&](Worker& worker) { return worker.agrees_with_its_parts(signature(), call); });
+                       [&](Worker& worker) { return worker.run_joined(signature(), call, outcome); });
   }
 
   [[nodiscard]] bool slow_to_restart() const override {

@@ -119,14 +119,15 @@ Setback Worker::run(const Signature& signature, const Batch& batch, Kernel::Pati
   return setback;
 }
 
-bool Worker::agrees_with_its_parts(const Signature& signature, const JoinedCall& joined) {
+Joining Worker::run_joined(const Signature& signature, const JoinedCall& joined, Outcome& outcome) {
   JoinedStaging staging(signature, joined);
-  if (!staging.is_possible()) return false;
-  Outcome outcome;
+  if (!staging.is_possible()) return Joining::left;
   // The next such call needs the same pages, so only another kind of call trims them.
-  call(staging, joined.outline, pace_.waits(joined.outline, Kernel::Patience::full).front(), Staging::kBlanks[0],
-       outcome);
-  return outcome.ending == Ending::returned;
+  const Wait wait = pace_.waits(joined.outline, Kernel::Patience::full).front();
+  const Setback setback = call(staging, joined.outline, wait, Staging::kBlanks[0], outcome);
+  if (setback != Setback::none || outcome.ending == Ending::hung || outcome.mishap.misuse == Misuse::unwritten)
+    return Joining::left;
+  return outcome.ending == Ending::returned && outcome.outputs[kValue].empty() ? Joining::agrees : Joining::differs;
 }
 
 }  // namespace ulpgate::runner

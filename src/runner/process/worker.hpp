@@ -52,7 +52,7 @@ class Worker {
   Setback run(const Signature& signature, const Batch& batch, Kernel::Patience patience, Outcome& outcome);
 
   /// As Kernel's.
-  bool agrees_with_its_parts(const Signature& signature, const JoinedCall& joined);
+  Joining run_joined(const Signature& signature, const JoinedCall& joined, Outcome& outcome);
 
  private:
   /// Returns what kept the machine from starting a new process, if anything did. Throws InputError for other causes.

@@ -26,6 +26,7 @@ std::uint64_t JoinedStaging::digest_of_inputs(const Part& part) const {
 void JoinedStaging::write(SharedMemory& memory, std::uint16_t blank) {
   memory.reserve(request_.bytes);
   memory_ = memory.data();
+  blank_ = blank;
   for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
     plan_.tensors[tensor].is_output() ? tensors_[tensor].write(memory_, blank) : tensors_[tensor].write_guards(memory_);
   }
@@ -56,7 +57,11 @@ void JoinedStaging::collect(const Reply& reply, Outcome& outcome) const {
     }
     agrees = digest_of(outputs) == call_.digests[number] && digest_of_inputs(part) == part.inputs;
   }
-  outcome.ending = agrees ? Ending::returned : Ending::corrupted;
+  outcome = {};
+  if (agrees) return;
+  Staging whole(signature_, call_.whole());
+  whole.take_over(*this);
+  whole.collect(reply, outcome);
 }
 
 }  // namespace ulpgate::runner

@@ -14,7 +14,7 @@ class JoinedStaging : public Staging {
 
   void write(SharedMemory& memory, std::uint16_t blank) override;
 
-  /// The ending is `returned` only if nothing was misused and every part has its digest. There are no outputs.
+  /// If nothing was misused and every part has its digest, the call has returned, and the outputs are left empty.
   void collect(const Reply& reply, Outcome& outcome) const override;
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <tuple>
 
 #include "src/core/call/kernel.hpp"
 #include "src/core/call/tensor_plan.hpp"
@@ -25,6 +26,9 @@ class Staging {
   /// Writes the inputs, and fills the outputs with `blank`.
   virtual void write(SharedMemory& memory, std::uint16_t blank);
 
+  /// In place of writing: another staging of the same call has done that.
+  void take_over(const Staging& other) { std::tie(memory_, blank_) = std::tie(other.memory_, other.blank_); }
+
   /// Sets the outcome to the kernel's error, the first misuse of memory, or else the outputs.
   virtual void collect(const Reply& reply, Outcome& outcome) const;
 
@@ -35,6 +39,7 @@ class Staging {
   std::vector<StagedTensor> tensors_;
   Request request_;
   std::byte* memory_ = nullptr;
+  std::uint16_t blank_ = 0;
 
  private:
   /// Each says what was done to that tensor of the plan, or is empty.
@@ -44,8 +49,6 @@ class Staging {
   [[nodiscard]] bool lies_over_logits(std::size_t tensor) const {
     return batch_.layout.in_place && tensor + 1 == plan_.tensors.size();
   }
-
-  std::uint16_t blank_ = 0;
 };
 
 /// `call(blank)` sets the outcome. A kernel that does bit tricks on a NaN could make one blank by chance, but not both.

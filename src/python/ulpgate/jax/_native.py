@@ -62,7 +62,7 @@ def run(op: str, axis: int, options: Options, operands: Operands, upstream: Arra
 def run_on_gpu(op: str, axis: int, options: Options, operands: Operands, upstream: Array | None, result: Any) -> Array:
     """Those kernels take the classes last, and one format. A loss and its upstream gradient are wide already."""
     is_softmax, logits, second, weight = op in SOFTMAXES, *operands[:3]
-    dtype = jnp.result_type(*(x for x in (logits, None if op == "index" else second, weight) if x is not None))
+    dtype = jnp.result_type(*(x.dtype for x in (logits, None if op == "index" else second, weight) if x is not None))
 
     def packed(x: Array | None) -> Any:
         return None if x is None else jnp.moveaxis(x, axis, -1).astype(dtype)

@@ -121,6 +121,7 @@ def _in_chunks(
     of_hidden, of_matrix, of_bias = (next(remaining) if needed else None for needed in needs)
 
     is_split = hidden.is_cuda and hidden.dtype == matrix.dtype == torch.bfloat16 and wide == torch.float32
+    is_split = is_split and torch.version.cuda is not None and torch.cuda.get_device_capability(hidden.device) >= (8, 0)
     matrix = (matrix if is_split else matrix.to(wide)).flatten(0, -2)
     # On a GPU, adding a few rows' part to the matrix's gradient would be bound by its memory.
     size = max(_rows_of_chunk(matrix), min(matrix.shape[1] // 4, 1024) if hidden.is_cuda else 0)
