@@ -22,7 +22,7 @@ function(ulpgate_lint_cuda source)
   target_link_libraries(linted-${name} PRIVATE headers)
   target_include_directories(linted-${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/emulation/include
                                                     ${PROJECT_BINARY_DIR}/lib/ulpgate/emulation/include)
-  target_compile_options(linted-${name} PRIVATE -Wno-unknown-pragmas -Wno-undefined-internal -D__CUDACC__
+  target_compile_options(linted-${name} PRIVATE -Wno-unknown-pragmas -Wno-undefined-internal -D__CUDACC__ -UNDEBUG
                                                 -D__shared__=thread_local "-D__launch_bounds__(...)=")
 endfunction()
 

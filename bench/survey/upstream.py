@@ -37,8 +37,8 @@ It prints:
 {library} {version}, on {device}, {processor}.
 {earlier}"""
 _EXACT = (
-    "The exact result was computed with MPFR, and again with mpmath. The tolerance in the program is a bound on the "
-    "rounding errors of the usual formula in this format, so this is more than rounding."
+    "The exact result was computed with MPFR, and again with mpmath. The program allows all the rounding errors that "
+    "the usual formula can have in this format."
 )
 
 

@@ -27,9 +27,12 @@ inline void binary_cross_entropy(Problem& problem) {
     const Allowance of_large_terms = select(t > 0.0, w * size, min(w * size, both(real(softplus))));
     // A fast exp rounds its argument.
     const Allowance of_exp = w * (1.0 + size);
+    // The sigmoid may be exp(x - softplus(x)), as JAX differentiates it. Adding |x| to log1p(e) there loses a rounding
+    // of |x| or all of log1p(e), whichever is less, and exp passes that on at most whole.
+    const Allowance through_value{min(w.textbook * size, real(softplus)), 0.0};
     const Mask everywhere = size >= 0.0;
     return ElementRule{{loss, real(loss), w + of_large_terms},
-                       {slope, slope_scale, w, t + s},
+                       {slope, slope_scale, w + through_value, t + s},
                        w * (t * size) + of_exp * real(softplus) + flushed * size,
                        w * t + of_exp * s,
                        everywhere,

@@ -1,6 +1,7 @@
 // A call of the drop-ins on a GPU. cuda-fixed includes this, so they run the very kernels that it is checked on.
 #pragma once
 
+#include <cassert>
 #include <numeric>
 
 #include "src/dropins/call.hpp"

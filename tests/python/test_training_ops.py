@@ -108,3 +108,12 @@ def test_trls_functions_are_checked_as_published(name, op):
     if op == "entropy":
         is_nan = function(torch.tensor([[[0, -math.inf]]])).isnan().item()
         assert (("mask", "value") in found(report, "textbook")) == is_nan
+
+
+@pytest.mark.parametrize(("dtype", "logit", "label"), [("fp64", 33, 0), ("fp16", 4.02, 0.0935), ("bf16", 4.125, 0.112)])
+def test_a_sigmoid_that_is_taken_from_the_rounded_softplus_is_no_bug(dtype, logit, label):
+    def loss(logits, labels):
+        return torch.logsumexp(torch.stack([logits, torch.zeros_like(logits)]), 0) - labels * logits
+
+    report = ulpgate.explain(loss, "binary_cross_entropy", dtype, logits=[logit], labels=[label], level="textbook")
+    assert report.passed, report.text

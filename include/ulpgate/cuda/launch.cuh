@@ -60,7 +60,7 @@ inline Shape shape_for(std::int64_t packs, int inputs, const Room& room) {
   const std::int64_t each = (packs + shape.team() - 1) / shape.team();
   const int most = inputs == 1 && each <= kMostPacksForEachThread ? kMostPacksForEachThread : kMostKeptPacks / inputs;
   shape.kept =
-      static_cast<int>(std::min<std::int64_t>(each, std::min(most, room.shared_bytes / (shape.threads * inputs * 16))));
+      static_cast<int>(std::min<std::int64_t>({each, most, room.shared_bytes / (shape.threads * inputs * 16)}));
   return shape;
 }
 
