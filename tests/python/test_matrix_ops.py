@@ -255,11 +255,13 @@ def test_a_new_worker_calls_the_function_as_the_trial_found_it():
 
 
 CACHING = """
-import torch
+import numpy as np
 strides = {}
-def f(query, key, value):
-    query = query.as_strided(query.shape, strides.setdefault((query.shape, key.shape, value.shape), query.stride()))
-    return torch.softmax(query @ key.mT / query.shape[3] ** 0.5, 3) @ value
+def f(query: np.ndarray, key, value):
+    first = strides.setdefault((query.shape, key.shape, value.shape), query.strides)
+    scores = np.lib.stride_tricks.as_strided(query, strides=first) @ key.swapaxes(2, 3) / query.shape[3] ** 0.5
+    terms = np.exp(scores - scores.max(3, keepdims=True))
+    return terms / terms.sum(3, keepdims=True) @ value
 """
 
 
