@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from jax_versions import enable_x64
 from plain_losses import quick
 from program import wait_until
 
@@ -15,8 +16,7 @@ import ulpgate
 
 @pytest.mark.parametrize("wide", [False, True])
 def test_jax_keeps_its_width(wide):
-    # The last JAX for Python 3.10 has it only in jax.experimental.
-    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(wide):
+    with enable_x64(wide):
         assert ulpgate.check(jax.nn.softmax, "softmax", ["fp64", "fp32"], inputs=np.eye(3), level="textbook")
         assert jnp.ones(1).dtype == (np.float64 if wide else np.float32)
     assert jnp.ones(1).dtype == np.float32

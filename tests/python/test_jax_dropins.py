@@ -13,6 +13,7 @@ import pytest
 import stock as plain
 import torch
 from jax import Array
+from jax_versions import enable_x64
 
 from ulpgate.jax import cross_entropy, distillation, jsd, kl_divergence, log_softmax, reverse_kl, softmax
 
@@ -67,7 +68,7 @@ def ops(*quick: str, among: Any = PLAIN) -> list[Any]:
 
 @pytest.fixture(autouse=True)
 def x64() -> Iterator[None]:
-    with jax.enable_x64():
+    with enable_x64():
         yield
 
 
@@ -251,7 +252,7 @@ def test_as_many_rows_as_classes() -> None:
 def test_an_index_past_32_bits_is_no_other_class() -> None:
     z, index = np.zeros((2, 3), np.float32), np.array([2**32, 1])
     assert_relative(cross_entropy(z, index, ignore_index=2**32), [0, math.log(3)])
-    with jax.enable_x64(False), pytest.raises(ValueError, match="do not fit in int32"):
+    with enable_x64(False), pytest.raises(ValueError, match="do not fit in int32"):
         cross_entropy(z, index, ignore_index=2**32)
 
 
@@ -259,7 +260,7 @@ def test_an_ignore_index_that_jit_has_wrapped_is_refused() -> None:
     z, index = np.zeros((2, 3), np.float32), np.array([2**32, 1])
     step = jax.jit(partial(cross_entropy, ignore_index=2**32))
     assert_relative(step(z, index), [0, math.log(3)])
-    with jax.enable_x64(False), pytest.raises(ValueError, match="does not fit in int32"):
+    with enable_x64(False), pytest.raises(ValueError, match="does not fit in int32"):
         step(z, index)
 
 
@@ -271,7 +272,7 @@ def test_narrow_indices_are_ignored_by_value(dtype: Any, first: int, ignore_inde
     z, index = np.random.default_rng(0).standard_normal((3, 300), np.float32), np.array([first, 43, 1], dtype)
     counted = np.array([first != ignore_index, True, True])
     right = run(lambda z: counted * optax.softmax_cross_entropy_with_integer_labels(z, np.array([156, 43, 1])), z)
-    with jax.enable_x64(False):
+    with enable_x64(False):
         assert_close(run(lambda z: cross_entropy(z, index, ignore_index=ignore_index), z), right, 1e-5, 0)
 
 
@@ -352,7 +353,7 @@ def test_refuses(call: Function, error: type[Exception], message: str) -> None:
     ],
 )
 def test_known_losses(op: str, z: list[float], second: Any, value: float, gradient: list[float]) -> None:
-    with jax.enable_x64(False):
+    with enable_x64(False):
         got = run(OPS[op][0], np.array(z, np.float32), np.array(second, np.int32 if op == "index" else np.float32))
     assert_relative(got[0], value)
     assert_relative(got[1], gradient)

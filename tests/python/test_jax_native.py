@@ -6,6 +6,7 @@ import sys
 from functools import partial
 
 import jax
+import jax.export
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -92,7 +93,7 @@ def test_sharded_arrays():
 
 # Ours: (XLA's, and its names for our fields)
 STRUCTURES = {
-    "Extension": ("Extension_Base", "size:struct_size type next"),
+    "Extension": ("Extension_", "size:struct_size type next"),
     "Version": ("Api_Version", "major:major_version minor:minor_version"),
     "Metadata": ("Metadata", "version:api_version traits"),
     "MetadataExtension": ("Metadata_Extension", "metadata"),
@@ -134,6 +135,7 @@ def test_our_declarations_agree_with_jaxlib_s_header():
     source = (
         '#include "src/dropins/xla_abi.hpp"\n#include "xla/ffi/api/c_api.h"\nusing namespace ulpgate::dropins::xla;\n'
     )
+    source += "using XLA_FFI_Extension_ = decltype(XLA_FFI_Metadata_Extension::extension_base);\n"  # it was renamed
     source += "".join(f"static_assert({claim});\n" for claim in claims)
     command = ["c++", "-std=c++20", "-fsyntax-only", "-I", ROOT, "-isystem", jax.ffi.include_dir(), "-x", "c++", "-"]
     subprocess.run(command, input=source, text=True, check=True)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from jax_versions import enable_x64
 
 import ulpgate.jax as fixed
 
@@ -18,7 +19,7 @@ INDEX = np.array([[0, 1, 3], [3, 0, 2]])
 
 @pytest.fixture(autouse=True)
 def x64():
-    with jax.enable_x64():
+    with enable_x64():
         yield
 
 

@@ -5,7 +5,6 @@ import ctypes
 import pytest
 import torch
 import torch_calls
-from program import BUILD
 
 from ulpgate._dropins import kernels
 from ulpgate.torch import _gpu, _native, _operators
@@ -15,7 +14,7 @@ from ulpgate.torch import _gpu, _native, _operators
 def emulate(monkeypatch):
     """Sends tensors on the CPU to the CUDA kernels, which may touch no other memory. Returns a list of their calls."""
     entry = kernels.entry_for_gpu(0, "cuda-fixed-emulated")
-    runtime = ctypes.CDLL(str(BUILD / "lib/ulpgate/emulation/libulpgate-emulation.so"))
+    runtime = kernels.library("emulation/libulpgate-emulation")
     runtime.ulpgate_emulation_take_fault.restype = ctypes.c_void_p
     calls = []
 

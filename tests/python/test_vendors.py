@@ -62,6 +62,7 @@ def known(vendor, op, dtype, *faults, marks=FULL):
     ],
 )
 def test_a_known_fault_is_found_while_it_is_there(vendor, op, dtype, faults):
+    offered(vendor)
     result = check(vendor, "--op", op, "--dtype", dtype).result
     assert result["logits_checked"] > 1e7
     for call, kind, output in faults:
