@@ -141,6 +141,11 @@ def example():
     assert "mask" in kinds(*results_of("check", source, "--effort quick"))
 
 
+def shows_alone(finding):
+    """Not if it says that it needs an earlier call, or that it comes and goes."""
+    return "earlier" not in finding["witness"] and not (finding["kind"] == "batch" and finding["detail"])
+
+
 def vendor(name, words, ops_to_fuzz=()):
     """Findings are no failure here, unless the library does not bear them out."""
     results = check(f"{name} {words}", keep=checked)
@@ -149,8 +154,7 @@ def vendor(name, words, ops_to_fuzz=()):
     require("mpmath")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "results.json")
-        # A witness on matrices that needs an earlier call has no reproducer.
-        alone = [x | {"findings": [f for f in x["findings"] if "earlier" not in f["witness"]]} for x in results]
+        alone = [x | {"findings": list(filter(shows_alone, x["findings"]))} for x in results]
         path.write_text(json.dumps({"results": alone}))
         python(ROOT / "tests/support/reproduce.py", path)
 
