@@ -72,7 +72,7 @@ class Inquiry {
       finding = std::move(found);
       return;
     }
-    finding.detail += std::string(finding.detail.empty() ? "" : "\n") + std::string(kPassesInANewProcess);
+    note_pass_in_new_process(finding);
   }
 
  private:
@@ -82,13 +82,21 @@ class Inquiry {
 
 }  // namespace
 
+bool must_come_back(const Finding& finding) {
+  const bool is_race = finding.kind == Kind::batch && !finding.detail.empty();
+  return info(finding.kind).level == Level::textbook && !is_race;
+}
+
+void note_pass_in_new_process(Finding& finding) {
+  if (!finding.detail.empty()) finding.detail += '\n';
+  finding.detail += "this call passes in a new process, so look for state that is kept from call to call";
+}
+
 void confirm_in_new_process(const Examiner& examiner, std::span<const Sighting> sightings, std::uint64_t& mpfr_logits) {
   std::vector<Sighting> steady;
   std::ranges::copy_if(sightings, std::back_inserter(steady), [](const Sighting& sighting) {
     const Finding& finding = *sighting.finding;
-    const bool is_race = finding.kind == Kind::batch && !finding.detail.empty();
-    return info(finding.kind).level == Level::textbook && !is_race && !finding.witness.is_huge() &&
-           sighting.first_seen->outcome.ending != Ending::hung;
+    return must_come_back(finding) && !finding.witness.is_huge() && sighting.first_seen->outcome.ending != Ending::hung;
   });
   if (steady.empty() || !examiner.kernel().restart()) return;
   // A restart may take seconds, and nearly all code keeps no state, so all witnesses first share one.

@@ -7,8 +7,10 @@
 
 namespace ulpgate::properties {
 
-inline constexpr std::string_view kPassesInANewProcess =
-    "this call passes in a new process, so look for state that is kept from call to call";
+/// Whether a new process is asked to show it again. A race may pass there by chance.
+bool must_come_back(const Finding& finding);
+
+void note_pass_in_new_process(Finding& finding);
 
 /// A finding, and the call that it was shrunk from.
 struct Sighting {

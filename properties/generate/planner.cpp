@@ -59,7 +59,7 @@ Recipe Planner::of_shape(Extent shape) const {
 
 Recipe Planner::many_rows(std::string_view family) const {
   Recipe recipe = of_width(family_named(family), 2);
-  const std::size_t rows = most_rows_ < kFewRows ? most_rows_ : kManyRows;
+  const std::size_t rows = affords_few_rows() ? most_rows_ : kManyRows;
   recipe.rows = signature_.fitted({std::min(rows, kMaxBatchLogits / recipe.classes), 2}).rows;
   return recipe;
 }
@@ -91,7 +91,7 @@ std::vector<Recipe> Planner::opening() const {
     for (const Family& family : families_of(*signature_.op)) recipes.push_back(of_width(family, classes));
   }
   // Flat rows are there for a total in 16 bits.
-  if (signature_.options.reduces() || most_rows_ < kFewRows || most_rows_ >= kMaxBatchLogits)
+  if (signature_.options.reduces() || affords_few_rows() || most_rows_ >= kMaxBatchLogits)
     recipes.push_back(many_rows("flat"));
   recipes.push_back(many_rows("ordinary"));
   add_options(recipes);

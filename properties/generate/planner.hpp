@@ -45,7 +45,8 @@ class Planner {
  private:
   using Recipes = std::vector<Recipe>;
 
-  [[nodiscard]] bool spares_shapes() const { return signature_.compiles() || most_rows_ < kFewRows; }
+  [[nodiscard]] bool affords_few_rows() const { return most_rows_ < kFewRows; }
+  [[nodiscard]] bool spares_shapes() const { return signature_.compiles() || affords_few_rows(); }
   [[nodiscard]] Recipe many_rows(std::string_view family) const;
   /// The ways to call it that may take another path through its code.
   [[nodiscard]] std::vector<Variation> other_paths() const;

@@ -9,8 +9,7 @@ namespace ulpgate::properties {
 void confirm_in_new_process(const MatrixExaminer& examiner, std::span<Finding> findings) {
   std::vector<Finding*> steady;
   for (Finding& finding : findings) {
-    const bool is_race = finding.kind == Kind::batch && !finding.detail.empty();
-    if (info(finding.kind).level == Level::textbook && finding.element && !is_race) steady.push_back(&finding);
+    if (must_come_back(finding) && finding.element) steady.push_back(&finding);
   }
   const auto comes_back = [&](const Finding* finding) {
     const auto judgement = examiner.judged(finding->witness);
@@ -31,7 +30,7 @@ void confirm_in_new_process(const MatrixExaminer& examiner, std::span<Finding> f
       continue;
     }
     witness.earlier.reset();
-    finding->detail += std::string(finding->detail.empty() ? "" : "\n") + std::string(kPassesInANewProcess);
+    note_pass_in_new_process(*finding);
   }
 }
 

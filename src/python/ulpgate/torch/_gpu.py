@@ -34,7 +34,7 @@ def compute(tensors: Sequence[Any], upstream: Tensor | None, result: Tensor, set
     alike = None if is_index else second, weight, pos_weight, of_value if is_softmax else None
     least = _wider(logits.dtype, torch.float32) if op == "softmax_of_value" else logits.dtype
     dtype = reduce(_wider, (x.dtype for x in alike if x is not None), least)
-    wide = dtype if dtype is torch.float64 else torch.float32
+    wide = _wider(dtype, torch.float32)
     # The axis of the classes and the format, for a tensor like the logits and for one like the value.
     as_logits = dim, dtype
     as_value = as_logits if is_softmax else (-1, dtype if of_value.dtype is dtype else wide)
