@@ -148,18 +148,21 @@ class Row {
   ULPGATE_ANYWHERE R distillation(const T* teacher, R upstream) {
     meet(teacher);
     write_difference(upstream);
-    return factor() * sum([&](std::size_t k) { return weighted(probability(p_, k), minus_log(q_, k)); });
+    return factor() *
+           sum([&](std::size_t k) { return weighted(probability(p_, k), minus_log(q_, k)) + missed(k, q_, p_); });
   }
 
   ULPGATE_ANYWHERE R kl_divergence(const T* teacher, R upstream) {
     meet(teacher);
     write_difference(upstream);
-    return divergence(sum([&](std::size_t k) { return weighted(probability(p_, k), -log_ratio(k)); }));
+    return divergence(
+        sum([&](std::size_t k) { return weighted(probability(p_, k), -log_ratio(k)) + missed(k, q_, p_); }));
   }
 
   ULPGATE_ANYWHERE R reverse_kl(const T* teacher, R upstream) {
     meet(teacher);
-    return divergence(write_centred(upstream, [&](std::size_t k) { return log_ratio(k); }));
+    const R mean = write_centred(upstream, [&](std::size_t k) { return log_ratio(k); });
+    return divergence(near_ ? mean : mean + sum([&](std::size_t k) { return missed(k, p_, q_); }));
   }
 
   ULPGATE_ANYWHERE R jsd(const T* teacher, R upstream) {
@@ -289,6 +292,12 @@ class Row {
     top_gap_ = raw_gap(q_.top);
     moved_ = sum([&](std::size_t k) { return probability(p_, k) * std::expm1(gap(k)); });
     log_moved_ = std::log1p(moved_);
+  }
+
+  /// Infinity at a class that only `model` masks, even if its weight under `truth` has underflowed. A cap lifts a mask.
+  [[nodiscard]] ULPGATE_ANYWHERE R missed(std::size_t k, const Distribution& model, const Distribution& truth) const {
+    const bool is_missed = crew_.widen(model.logits[k]) == -INFINITY && crew_.widen(truth.logits[k]) > -INFINITY;
+    return is_missed && cap_ == 0 ? R{INFINITY} : R{0};
   }
 
   /// log(q / p)

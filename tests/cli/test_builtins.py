@@ -159,6 +159,20 @@ def test_an_overflow_is_not_hidden_from_a_loss_scaler(name):
     assert explain(name, "--op logsumexp --logits=inf,inf").json["value"]["got"] == ["inf"]
 
 
+@pytest.mark.parametrize("name", ["fixed", "cuda-fixed-emulated"])
+@pytest.mark.parametrize(
+    ("op", "rows"),
+    [
+        ("distillation", "--logits=0,-inf --teacher=0,-200"),
+        ("kl_divergence", "--logits=0,-inf,-inf --teacher=0,-200,-inf"),
+        ("reverse_kl", "--logits=0,-200 --teacher=0,-inf"),
+    ],
+)
+def test_a_mask_on_one_side_makes_the_loss_infinite_though_the_other_sides_probability_underflows(name, op, rows):
+    offered(name)
+    assert explain(name, "--dtype fp32 --op", op, rows).json["value"]["got"] == ["inf"]
+
+
 @pytest.mark.parametrize("op", ["distillation", "kl_divergence", "reverse_kl", "jsd"])
 def test_a_teachers_nan_reaches_the_gradient_of_a_certain_student(op):
     assert "nan" in explain("fixed --dtype fp32 --logits=200,0 --teacher=nan,0 --op", op).json["gradient"]["got"]

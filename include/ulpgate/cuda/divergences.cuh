@@ -20,11 +20,21 @@ struct Distillation {
   __device__ static R run(Row<T, kSecond>& row, const Given<R>& given) {
     const Peaks<R> peaks = peaks_of(row);
     const bool is_near = peaks.largest_gap * given.cooling < R{0.25};
+    const R missed = isinf(peaks.largest_gap) ? missed_in(row) : 0;
     const R loss = is_near ? run<true>(row, peaks, given) : run<false>(row, peaks, given);
-    return loss < 0 ? R{0} : given.factor * loss;
+    return loss < 0 && missed == 0 ? R{0} : given.factor * (loss + missed);
   }
 
  private:
+  /// Infinity if the side in the logarithm alone masks a class, even where the other's probability underflows.
+  template <class T, class R = Real<T>>
+  __device__ static R missed_in(Row<T, kSecond>& row) {
+    return row.sum_without(row.kNone, [](R z, R y) {
+      const bool is_missed = kKind == Divergence::reverse ? y == -INFINITY && z > y : z == -INFINITY && y > z;
+      return is_missed ? R{INFINITY} : R{0};
+    });
+  }
+
   template <bool kNear, class T, class R>
   __device__ static R run(Row<T, kSecond>& row, const Peaks<R>& peaks, const Given<R>& given) {
     constexpr bool kReverse = kKind == Divergence::reverse;
