@@ -101,7 +101,7 @@ Words driver_for(const std::vector<Arguments>& all) {
 }
 
 std::vector<Shards> gather(const Words& command, std::size_t commands, const Publisher& publisher) {
-  runner::Process driver(command, STDERR_FILENO, false);  // it has no use for shared memory
+  runner::Process driver(command, STDERR_FILENO, nullptr);  // it has no use for shared memory
   std::vector<Shards> gathered(commands);
   std::set<std::string> said;
   const auto note = [&](const std::string& text) {

@@ -71,7 +71,7 @@ void Campaign::supervise(Job& job, int number, std::uint64_t seed, bool in_proce
       const double seconds =
           in_process ? std::max(spec_.launch.timeout.value_or(runner::Pace::kLongWait), 1.0) : kInfinity;
       const std::uint64_t calls_before = job.job_state->calls;
-      const runner::Answer answer = runner::Process(command, job.memory.descriptor(), false).ask("\n", seconds);
+      const runner::Answer answer = runner::Process(command, job.memory.descriptor(), nullptr).ask("\n", seconds);
       if (answer.kind == runner::Answer::answered && job.job_state->stop) return;
       tries = job.job_state->calls > calls_before ? 1 : tries + 1;
       // If the call was the cause, the next job's worker will show that.

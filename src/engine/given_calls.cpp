@@ -1,6 +1,9 @@
 // Calls that the user gives: one that is typed, or stored witnesses.
 #include <fmt/format.h>
 
+#include <atomic>
+
+#include "properties/causes/causes.hpp"
 #include "properties/diagnose/confirm.hpp"
 #include "properties/matrices/inputs.hpp"
 #include "src/engine/derivatives.hpp"
@@ -48,12 +51,25 @@ std::unique_ptr<runner::Implementation> load_for(Spec& spec, std::span<const rep
   return std::move(load_implementations(spec, observer).front());
 }
 
+/// The search makes hundreds of calls, whose output would bury that of the one which was asked for.
+void name_causes(Result& result, runner::Implementation& implementation, std::atomic<bool>& show_output) {
+  if (!result.signature || result.signature->op->is_on_matrices()) return;  // those have theirs
+  show_output = false;
+  for (Finding& finding : result.findings) {
+    if (info(finding.kind).level == Level::textbook)
+      properties::find_causes(*implementation.kernel(*result.signature), {&finding, 1});
+  }
+  show_output = true;
+}
+
 }  // namespace
 
 std::vector<Explanation> explain(Spec spec, const Batch& batch, const Observer& observer) {
   if (const std::size_t classes = spec.launch.load_request.classes; classes != 0 && classes != batch.classes)
     throw InputError(fmt::format("there are {} logits for {} classes", batch.classes, classes));
 
+  std::atomic<bool> show_output = true;
+  spec.launch.show_output = &show_output;
   spec.launch.load_request.likely_classes = batch.classes;
   const auto implementation = std::move(load_implementations(spec, observer).front());
   std::vector<Explanation> explanations;
@@ -64,6 +80,7 @@ std::vector<Explanation> explain(Spec spec, const Batch& batch, const Observer& 
       Batch call = call_for(*subject.signature, batch);
       explanation = properties::explain(*implementation->kernel(*subject.signature), call, spec.criteria, 1);
       subject.merge(explanation.result);
+      name_causes(subject, *implementation, show_output);
     }
     explanation.result = subject;
   }
@@ -71,9 +88,12 @@ std::vector<Explanation> explain(Spec spec, const Batch& batch, const Observer& 
 }
 
 Explanation explain_stored(Spec spec, const reports::Witness& witness, const Observer& observer) {
+  std::atomic<bool> show_output = true;
+  spec.launch.show_output = &show_output;
   const auto implementation = load_for(spec, {&witness, 1}, observer);
   Result subject = subject_of(*implementation, spec, *witness.batch.op, *witness.batch.format);
   Explanation explanation = replay_into(subject, *implementation, spec, witness.batch);
+  name_causes(subject, *implementation, show_output);
   explanation.result = subject;
   return explanation;
 }

@@ -1,9 +1,12 @@
 """A fault is shown once, on ordinary inputs, under its true cause."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from plain_losses import log_softmax, losses, only, quick
+from program import explain
 from torch.nn import functional
 
 import ulpgate
@@ -19,6 +22,18 @@ def causes(report):
 def blocks(report):
     """The first line of each block of the terminal's report."""
     return [line for line in report.text.splitlines() if line.startswith(("  ordinary", "  masked", "  extreme"))]
+
+
+def test_explain_names_the_cause_and_keeps_the_search_for_it_quiet():
+    Path("padded.py").write_text(
+        "import numpy as np\n"
+        "def f(logits: np.ndarray):\n"
+        "    print('called', flush=True)\n"
+        "    return np.logaddexp.reduce(np.pad(logits, ((0, 0), (0, -logits.shape[1] % 8))), 1)\n"
+    )
+    wrong, right = (explain("padded.py:f --op logsumexp --logits", row) for row in ("0,0", "1,2,3,4,5,6,7,8"))
+    assert [found["diagnosis"]["cause"] for found in wrong.json["findings"]] == ["padding"]
+    assert 0 < right.err.count("called") <= wrong.err.count("called") < right.err.count("called") + 12
 
 
 @pytest.mark.parametrize("multiple", [8, 128])

@@ -78,7 +78,6 @@ ExitStatus explain(const Arguments& typed) {
   if (arguments.formats.empty() && arguments.call.empty()) arguments.formats = {&kFp32};
   if (arguments.call.empty() && (arguments.ops.size() != 1 || arguments.formats.size() != 1))
     throw InputError("explain needs one --op and one --dtype");
-  arguments.launch.show_output = true;
   const Publisher publisher(arguments);
   const std::vector<Explanation> explanations =
       arguments.call.empty()

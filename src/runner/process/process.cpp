@@ -72,7 +72,8 @@ std::string cause_of_death(int status) {
 
 std::string no_answer_within(double seconds) { return fmt::format("no answer within {:g} s", seconds); }
 
-Process::Process(const std::vector<std::string>& command, int memory, bool show_output) : show_output_(show_output) {
+Process::Process(const std::vector<std::string>& command, int memory, const std::atomic<bool>* show_output)
+    : show_output_(show_output) {
   auto sockets = connected(true);
   auto output = connected(false);
   auto lifeline = connected(false);
@@ -114,7 +115,7 @@ void Process::read_output() {
   const ssize_t size = read(output_.get(), buffer.data(), buffer.size());
   if (size == 0) output_ = Descriptor();
   if (size <= 0) return;
-  if (show_output_) std::fwrite(buffer.data(), 1, static_cast<std::size_t>(size), stderr);
+  if (show_output_ != nullptr && *show_output_) std::fwrite(buffer.data(), 1, static_cast<std::size_t>(size), stderr);
   last_output_.append(buffer.data(), static_cast<std::size_t>(size));
   last_output_.erase(0, last_output_.size() - std::min(last_output_.size(), kKeptOutput));
 }

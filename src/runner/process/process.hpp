@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,7 @@ std::string no_answer_within(double seconds);
 class Process {
  public:
   /// Starts `command` with the socket and `memory` on the protocol's descriptors. Throws std::system_error.
-  Process(const std::vector<std::string>& command, int memory, bool show_output);
+  Process(const std::vector<std::string>& command, int memory, const std::atomic<bool>* show_output);
   /// Talks to a process that is already there. It is not ours to kill, so it is waited for as long as it takes.
   explicit Process(Descriptor socket) : socket_(std::move(socket)) {}
   Process(const Process&) = delete;
@@ -50,7 +51,7 @@ class Process {
   Descriptor socket_;
   Descriptor output_;
   Descriptor lifeline_;
-  bool show_output_ = false;
+  const std::atomic<bool>* show_output_ = nullptr;
   std::string received_;
   std::string last_output_;
 };
