@@ -65,7 +65,7 @@ class Climb {
   }
 
   MatrixFindings finish() && {
-    MatrixFindings findings{std::move(tally_).finish(), calls_};
+    MatrixFindings findings{std::move(tally_).finish(false), calls_};
     for (auto& [name, entry] : best_) findings.best.emplace(name, std::move(entry.second));
     return findings;
   }

@@ -88,6 +88,7 @@ bool must_come_back(const Finding& finding) {
 }
 
 void note_pass_in_new_process(Finding& finding) {
+  finding.diagnosis = {};  // its experiments were made in that state
   if (!finding.detail.empty()) finding.detail += '\n';
   finding.detail += "this call passes in a new process, so look for state that is kept from call to call";
 }

@@ -177,7 +177,9 @@ bool needs_its_options(const MatrixExaminer& examiner, const Finding& finding) {
 void find_causes(const MatrixExaminer& examiner, std::span<Finding> findings) {
   const auto value_of_flat_row = [&](std::size_t classes) { return output_at_offset(examiner.kernel(), classes, 0); };
   if (name_unshared_sum(examiner.kernel().signature(), value_of_flat_row, findings)) return;
-  for (Finding& finding : findings) diagnose(examiner, finding);
+  for (Finding& finding : findings) {
+    if (!finding.witness.earlier) diagnose(examiner, finding);
+  }
   // Asked for that gradient alone, a framework finds the result cut off from its input.
   for (Finding& finding : findings) {
     const std::optional<Slot> sole = finding.witness.layout.sole_gradient;

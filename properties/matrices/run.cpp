@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "properties/matrices/causes.hpp"
-#include "properties/matrices/history.hpp"
 #include "properties/matrices/inputs.hpp"
 #include "properties/matrices/probes.hpp"
 #include "properties/matrices/tally.hpp"
@@ -74,8 +73,7 @@ Result run_on_matrices(Kernel& kernel, const Source& source, const RunOptions& o
       tbb::make_filter<void, std::uint64_t>(tbb::filter_mode::serial_in_order, take_number) &
           tbb::make_filter<std::uint64_t, std::shared_ptr<Examined>>(tbb::filter_mode::parallel, examine) &
           tbb::make_filter<std::shared_ptr<Examined>, void>(tbb::filter_mode::serial_in_order, count));
-  Result result = std::move(tally).finish();
-  if (options.confirms_in_new_process) confirm_in_new_process(examiner, result.findings);
+  Result result = std::move(tally).finish(options.confirms_in_new_process);
   if (options.probes == Probing::all && !has_stopped) result.probes = probe_matrices(kernel);
   return result;
 }

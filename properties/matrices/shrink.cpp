@@ -67,6 +67,7 @@ class MatrixShrinker {
   bool take(Batch candidate) {
     candidate.round();
     signature_.conform(candidate);
+    if (batch().earlier) candidate.earlier = Extent{candidate.rows, candidate.classes};
     if (effort_left_ <= 0 || candidate == batch() || !signature_.fits(candidate) ||
         realism_of(candidate) > realism_of(batch()))
       return false;

@@ -8,6 +8,7 @@
 #include "oracles/judge.hpp"
 #include "properties/matrices/causes.hpp"
 #include "properties/matrices/edits.hpp"
+#include "properties/matrices/history.hpp"
 #include "properties/matrices/shrink.hpp"
 
 namespace ulpgate::properties {
@@ -65,15 +66,17 @@ void MatrixTally::add(const Result& of_call, Ending ending, const std::string& l
   if (ending == Ending::hung) lost_ += kMostLost / 2;
 }
 
-Result MatrixTally::finish() && {
+Result MatrixTally::finish(bool confirms_in_new_process) && {
   std::atomic<std::uint64_t> all_mpfr_logits = 0;
   tbb::parallel_for_each(result_.findings, [&](Finding& finding) {
     std::uint64_t mpfr_logits = 0;
     shrink(examiner_, finding, mpfr_logits);
     all_mpfr_logits += mpfr_logits;
   });
+  if (confirms_in_new_process) find_stale_plans(examiner_, result_.findings);
   result_.merge({});  // ordinary ones first, whose causes others may share
   find_causes(examiner_, result_.findings);
+  if (confirms_in_new_process) confirm_in_new_process(examiner_, result_.findings);
   // Findings may have come to share a kind.
   result_.merge({.cut_short = stopped() ? "the run ended early, after repeated crashes" : fatal_layouts_.text(),
                  .timings = {0, all_mpfr_logits}});

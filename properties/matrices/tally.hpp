@@ -22,7 +22,7 @@ class MatrixTally {
   [[nodiscard]] const Result& so_far() const { return result_; }
 
   /// Shrinks the findings, and looks for their causes.
-  Result finish() &&;
+  Result finish(bool confirms_in_new_process) &&;
 
  private:
   static constexpr int kMostLost = 300;

@@ -29,12 +29,13 @@ class PythonWriter {
     // Arrays that a framework allocates have no guards around them.
     if (found_.finding.mishap.misuse == Misuse::overrun) return "";
 
-    // The earlier call is a plain one, and is written with the same arguments.
-    if (witness_.earlier && (witness_.options != found_.signature.options || witness_.layout != Layout() ||
-                             found_.passed.has(Option::weight)))
+    // On rows the earlier call is a plain one, and is written with the same arguments.
+    const bool on_matrices = witness_.op->is_on_matrices();
+    if (witness_.earlier && !on_matrices &&
+        (witness_.options != found_.signature.options || witness_.layout != Layout() ||
+         found_.passed.has(Option::weight)))
       return "";
 
-    const bool on_matrices = witness_.op->is_on_matrices();
     const bool has_other_lse = found_.finding.tensor == "lse" && witness_.layout.axes != Axes();
     if (on_matrices && (witness_.layout.interleaved || has_other_lse || result.framework == "tensorflow" ||
                         found_.finding.kind == Kind::memory))
@@ -49,6 +50,7 @@ class PythonWriter {
     }
     if (found_.finding.element) test_element();
     fields_["sets_environment"] = fields_["settings"] + fields_["interpreter"];
+    if (on_matrices) call_on_matrices();
     fields_["attempt"] = fill(on_matrices ? kPythonAttemptOnMatrices : kPythonAttempt, fields_);
     fields_["preface"] =
         preface(found_, "#", result.in_process ? "python reproducer.py MODULE:FUNCTION" : "python reproducer.py");
@@ -174,6 +176,7 @@ class PythonWriter {
 
   void make_inputs() {
     std::vector<std::string> lines;
+    std::vector<std::string> views;
     std::vector<std::string> names;
     std::vector<std::string> kept;
     for (const Array& array : found_.arrays) {
@@ -190,18 +193,29 @@ class PythonWriter {
       }
       if (array.view == View::packed) continue;
       fields_["strided"] = flag(true);
-      lines.push_back(fmt::format("{0} = strided({0}, [{1}]{2})  # {3}", array.name, fmt::join(strides, ", "),
+      views.push_back(fmt::format("{0} = strided({0}, [{1}]{2})  # {3}", array.name, fmt::join(strides, ", "),
                                   array.view == View::offset ? ", offset=1" : "",
                                   kViewNames.at(static_cast<std::size_t>(array.view))));
     }
+    fields_["packed_arrays"] = joined(lines, "\n");
+    lines.insert(lines.end(), views.begin(), views.end());
     fields_["arrays"] = joined(lines, "\n");
-    if (witness_.earlier) make_earlier_inputs(*witness_.earlier);
+    if (witness_.earlier && !witness_.op->is_on_matrices()) make_earlier_inputs(*witness_.earlier);
     fields_["inputs"] = joined(names);
     if (found_.finding.element || witness_.op->is_on_matrices()) return;
     const Array& value = *std::ranges::find(found_.arrays, "value", &Array::name);
     fields_["value_type"] = type_of(value.format);
     fields_["value_size"] = std::to_string(value.size());
     if (found_.finding.mishap.misuse == Misuse::changed_input) fields_["kept"] = joined(kept);
+  }
+
+  void call_on_matrices() {
+    fields_["call_on_matrices"] = fill(kPythonCallOnMatrices, fields_);
+    if (!witness_.earlier) return;
+    Fields plain = fields_;
+    plain["arrays"] = plain["packed_arrays"];
+    plain.erase("twice");
+    fields_["earlier"] = fill(kPythonCallOnMatrices, plain);
   }
 
   void make_earlier_inputs(Extent shape) {

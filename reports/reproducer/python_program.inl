@@ -217,7 +217,7 @@ for name, x in inputs.items():
 right = $test
 @})py";
 
-constexpr std::string_view kPythonAttemptOnMatrices = R"py(
+constexpr std::string_view kPythonCallOnMatrices = R"py(
 $arrays
 @framework=jax [$inputs] = map(jax.numpy.asarray, [$inputs])
 
@@ -240,7 +240,15 @@ leaves = [x.requires_grad_() for x in [$leaves]]
 @backward @framework=jax {
 output, pull_back, lse = jax.vjp(jax.jit(output_and_lse), $leaves, has_aux=True)
 [$gradients] = pull_back(upstream.reshape(output.shape))
+@})py";
+
+constexpr std::string_view kPythonAttemptOnMatrices = R"py(
+@earlier {
+# First the same call with packed tensors.
+$earlier
+
 @}
+$call_on_matrices
 
 @watched right = True
 @!watched got = float($element.item())

@@ -142,8 +142,9 @@ def example():
 
 
 def shows_alone(finding):
-    """Not if it says that it needs an earlier call, or that it comes and goes."""
-    return "earlier" not in finding["witness"] and not (finding["kind"] == "batch" and finding["detail"])
+    """Not if it says that it comes and goes. Only on matrices does every reproducer make the earlier call."""
+    is_written = "tensor" in finding or "earlier" not in finding["witness"]
+    return is_written and not (finding["kind"] == "batch" and finding["detail"])
 
 
 def vendor(name, words, ops_to_fuzz=()):

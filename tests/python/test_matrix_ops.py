@@ -259,19 +259,27 @@ CACHING = """
 import numpy as np
 strides = {}
 def f(query: np.ndarray, key, value):
-    first = strides.setdefault((query.shape, key.shape, value.shape), query.strides)
+    shapes = query.shape, key.shape, value.shape
+    if FORGETS and shapes not in strides and not query.flags.c_contiguous:
+        strides.clear()
+    first = strides.setdefault(shapes, query.strides)
     scores = np.lib.stride_tricks.as_strided(query, strides=first) @ key.swapaxes(2, 3) / query.shape[3] ** 0.5
     terms = np.exp(scores - scores.max(3, keepdims=True))
     return terms / terms.sum(3, keepdims=True) @ value
 """
 
 
-def test_a_witness_that_needs_an_earlier_call_has_it():
-    """cuDNN's attention in PyTorch 2.11 keeps the upstream gradient's strides in this way."""
-    Path("caching.py").write_text(CACHING)
+@pytest.mark.parametrize("forgets", [False, True])
+def test_a_witness_that_needs_an_earlier_call_has_it(forgets):
+    """cuDNN's attention in PyTorch 2.11 keeps strides in this way, and forgets them when a crash restarts it."""
+    Path("caching.py").write_text(f"FORGETS = {forgets}{CACHING}")
     flags = "--op attention --dtype fp64 --level textbook --value-only --max-rows 9 --max-classes 9"
     run = check("caching.py:f", flags)
+    assert {x["diagnosis"]["cause"] for x in run.result["findings"] if "diagnosis" in x} == {"stale-plan"}
     found = next(x for x in run.result["findings"] if x["kind"] == "layout")
     assert (found["diagnosis"]["cause"], "earlier" in found["witness"]) == ("stale-plan", True)
+    shown = reproduce.run(reproduce.program_for(run.result, found))
+    assert shown.is_wrong
+    assert reproduce.same(shown.got, float(found["got"]))
     Path("results.json").write_text(run.out)
     assert kinds(shell("ulpgate replay caching.py:f results.json --value-only --json -").results[0]) == {"layout"}
