@@ -36,12 +36,14 @@ NOT_RUN = re.compile("IMPL|RESULT|megatron_loss|cut_loss")
 
 def commands(page):
     text = page.read_text().replace("\\\n", "")
-    lines = re.findall(r"^    (?:\.venv/bin/|build/bin/)?((?:ulpgate|g\+\+|cp) .*)$", text, re.MULTILINE)
+    lines = re.findall(r"^    (?:\.venv/bin/|build/bin/)?((?:ulpgate|g\+\+|mkdir|cp) .*)$", text, re.MULTILINE)
     return [re.sub(r" {3,}[a-z#].*", "", line) if not re.search(r" {3,}-", line) else line for line in lines]
 
 
 def shortened(line):
     line = re.sub(r"--time \d+| --effort deep| --device cuda", "", line).replace("tcp://HOST:8786", "local")
+    if re.match(r"ulpgate check \S+\.cu$", line):
+        line += " --emulate --max-rows 3 --max-classes 300"
     if line.startswith("ulpgate check") and "--inputs" not in line:
         line += " --effort quick" + ("" if "--dtype" in line else " --dtype fp32")
     return line + {"fuzz": " --time 1", "sweep": " --shard 1/10000"}.get(line.split()[1], "")
