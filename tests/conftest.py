@@ -1,4 +1,4 @@
-"""ULPGATE_BUILD names the build folder. ULPGATE_FULL=1 adds seeds and the tests that are marked `full`."""
+"""ULPGATE_BUILD names the build folder. ULPGATE_FULL is 1 for the full tests, and `all` for the exhaustive ones."""
 
 import os
 import subprocess
@@ -11,11 +11,17 @@ os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 pytest.register_assert_rewrite("installing", "program")
 
-from program import BUILD, FULL, command, environment  # noqa: E402
+from in_turn import passed_over  # noqa: E402
+from program import BUILD, EXHAUSTIVE, FULL, command, environment  # noqa: E402
 
 
-def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if FULL or not item.get_closest_marker("full")]
+@pytest.hookimpl(tryfirst=True)  # before -k and the like, so that they cannot change whose turn it is
+def pytest_collection_modifyitems(config, items):
+    if EXHAUSTIVE:
+        return
+    left_out = set(passed_over(items)) if FULL else {item for item in items if item.get_closest_marker("full")}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(autouse=True)

@@ -22,12 +22,13 @@ from program import (
     ulpgate,
 )
 
-SEEDS = range(20 if FULL else 1)
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 20))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize(("name", "level"), [("fixed", "strict"), ("standard", "textbook")])
+@pytest.mark.in_turn("seed")
 def test_passes_its_level(name, level, op, seed):
     dtypes = DTYPES if FULL else DTYPES[OPS.index(op) % 2 :: 2]
     run = check(name, "--op", op, "--level", level, "--seed", seed, "--dtype", ",".join(dtypes), FEW_ROWS, NARROW)

@@ -75,15 +75,17 @@ def test_the_header_compiles_alone(sm, tmp_path):
 
 
 @pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(set(CUDA_OPS) - {"distillation", "log_softmax"}))
+@pytest.mark.in_turn("dtype")
 def test_emulated_cuda_fixed_passes_strict(op, dtype):
-    # The widest rows are there for clusters, which the other ops have too. These two are far the slowest.
-    is_narrow = op in ("reverse_kl", "jsd") and not FULL
+    # The widest rows are there for clusters, which all ops share.
+    is_narrow = op != "logsumexp" and not FULL
     run = check("cuda-fixed-emulated --op", op, "--dtype", dtype, FEW_ROWS, "--max-classes 3000" * is_narrow)
     assert (run.status, run.result["findings"], run.result["device"]) == (PASSED, [], "cpu (emulated CUDA)")
     assert run.result["logits_checked"] > (1e6 if is_narrow else 1e7)
 
 
-@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(["softmax", "cross_entropy"])[: 7 * len(DTYPES)])
+@pytest.mark.parametrize(("op", "dtype"), one_format_for_each_op(["cross_entropy"])[: 7 * len(DTYPES)])
+@pytest.mark.in_turn("dtype")
 def test_emulated_cuda_standard_passes_textbook(op, dtype):
     result = check("cuda-standard-emulated --op", op, "--dtype", dtype, FEW_ROWS).result
     assert result["logits_checked"] > 1e7

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from program import BAD_INPUT, FINDINGS, FULL, PASSED, ROOT, UNCHECKED, check, explain, kinds, shell, ulpgate
+from program import BAD_INPUT, FINDINGS, FULL, PASSED, ROOT, UNCHECKED, by_effort, check, explain, kinds, shell, ulpgate
 
 STYLES = ROOT / "tests/zoo/cuda/styles.cu"
 FAULTS = ROOT / "tests/zoo/cuda/faults.cu"
@@ -70,6 +70,12 @@ def one_row(source, flags="--emulate", variant=None):
     return explain(source, flags, "--op softmax --dtype fp32 --logits=1,2,3", variant=variant)
 
 
+@pytest.fixture
+def shared_builds(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "builds"))
+
+
+@pytest.mark.usefixtures("shared_builds")
 @pytest.mark.parametrize(
     "style", ["tree", "dynamic-tree", "two-levels", "cub", "vectors", "atomics", "warps", "tiles", "pairs"]
 )
@@ -91,9 +97,10 @@ def assert_found(fault, name, flags):
     assert f"faults.cu:{line}" in re.findall(r"faults.cu:\d+", finding["detail"])
 
 
+@pytest.mark.usefixtures("shared_builds")
 @pytest.mark.parametrize("fault", PLANTED)
 def test_a_planted_fault_is_found_at_its_line(fault):
-    for seed in range(20 if FULL else 1):
+    for seed in range(by_effort(1, 2, 20)):
         limits = "--max-rows 2 --max-classes 13000" if fault == "much-shared" else SMALL
         assert_found(fault, PLANTED[fault], f"{limits} --seed {seed}")
 

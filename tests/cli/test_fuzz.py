@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from program import (
     FINDINGS,
+    FULL,
     OPS,
     PASSED,
     PLUGINS,
@@ -17,6 +18,7 @@ from program import (
     finding,
     is_running,
     kinds,
+    only_when_full,
     read_json,
     shell,
     ulpgate,
@@ -44,7 +46,7 @@ def jobs_of(process):
 
 @pytest.mark.parametrize("op", OPS)
 def test_fixed_passes(op):
-    run = fuzz("fixed --dtype fp32 --time 1 --jobs 1 --op", op)
+    run = fuzz("fixed --dtype fp32 --jobs 1 --op", op, "--time", 1 if FULL else 0.3)
     assert (run.status, run.result["findings"]) == (PASSED, [])
     assert run.result["logits_checked"] >= run.result["search"]["calls"] > 0
     assert 0 < run.result["statistics"]["gradient"]["max_over_strict"] < 1
@@ -119,13 +121,15 @@ def test_a_killed_campaign_leaves_a_corpus_that_the_next_one_uses_and_prunes(sta
     ("variant", "flags"),
     [
         ("supports-nothing", ""),
-        ("unsupported-shapes", ""),
-        ("exception", ""),
         ("segfault", ""),
-        ("unwritten", ""),
-        ("value-only", ""),
-        ("sound", "--classes 2"),
         ("sound", "--max-classes 2"),
+        *only_when_full(
+            ("unsupported-shapes", ""),
+            ("exception", ""),
+            ("unwritten", ""),
+            ("value-only", ""),
+            ("sound", "--classes 2"),
+        ),
     ],
 )
 def test_a_build_that_cannot_run_the_entries_removes_none(variant, flags):

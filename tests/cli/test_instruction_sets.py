@@ -1,7 +1,7 @@
 """--isa picks a library's code path, and fixed-simd passes strict on each of its own."""
 
 import pytest
-from program import DTYPES, FEW_ROWS, FULL, KERNEL_OPS, PASSED, check, explain, offered, shell, ulpgate
+from program import DTYPES, FEW_ROWS, FULL, KERNEL_OPS, NARROW, PASSED, check, explain, offered, shell, ulpgate
 
 ROW = "--op softmax --dtype fp32 --logits=" + ",".join(f"{k * 37 % 101 / 13:.4f}" for k in range(211))
 
@@ -12,7 +12,7 @@ def test_fixed_simd_passes_strict(isa):
         pytest.skip(f"this processor has no {isa}")
     # The 16-bit formats run the code of fp32, and the paths differ in their lanes and in fused multiply-add.
     dtypes = DTYPES if FULL else {"baseline": ["fp64"], "sse4": ["fp32"], "avx2": ["fp64"]}.get(isa, DTYPES[1:3])
-    run = check("fixed-simd --isa", isa, "--dtype", ",".join(dtypes), FEW_ROWS)
+    run = check("fixed-simd --isa", isa, "--dtype", ",".join(dtypes), FEW_ROWS, NARROW)
     assert run.status == PASSED
     assert {result["op"] for result in run.results} == set(KERNEL_OPS) - {"reverse_kl", "jsd"}
     assert {(result["device"], result["collapse_margin"]) for result in run.results if result["op"] == "softmax"} == {

@@ -7,7 +7,9 @@ import signal
 import numpy as np
 import pytest
 from program import (
+    FEW_ROWS,
     FINDINGS,
+    NARROW,
     PASSED,
     PLAIN_C,
     PLUGINS,
@@ -39,7 +41,7 @@ THREE_CLASSES = "--op cross_entropy --logits=0,0,0 --target 0"
     ],
 )
 def test_misbehaviour_is_a_finding_and_the_run_goes_on(variant, kind, output, detail):
-    run = ulpgate("check", UNRULY, "--effort quick --json result.json", variant=variant)
+    run = ulpgate("check", UNRULY, "--effort quick --json result.json", FEW_ROWS, NARROW, variant=variant)
     unruly, next_check = read_json("result.json")["results"]
     assert run.status == FINDINGS
     assert findings(unruly) == {(kind, output)}

@@ -45,9 +45,7 @@ def replayed(implementation, witness, *flags, variant=None):
     return ulpgate("replay", implementation, "witness.json --json -", *flags, variant=variant).result
 
 
-@pytest.mark.parametrize(
-    "variant", quick_only(zoo_variants("faults"), ["all-masked-is-nan", "nan-clamped-away", "count-in-16-bits"])
-)
+@pytest.mark.parametrize("variant", quick_only(zoo_variants("faults"), ["all-masked-is-nan", "nan-clamped-away"]))
 def test_the_zoos_faults(variant):
     result = check(ZOO, "--level textbook --op", FAULTS[variant][0], variant=variant).result
     assert_shown_until_mended(result, variant, "sequential")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import FINDINGS, NUMERIC, PASSED, QUICK_FP32, UNRULY, check, ulpgate, untimed
+from program import FINDINGS, NUMERIC, PASSED, QUICK_FP32, UNRULY, check, only_when_full, ulpgate, untimed
 
 SUBJECTS = {
     "standard": (["standard --op cross_entropy --dtype bf16"], None),
@@ -14,7 +14,7 @@ SUBJECTS = {
 }
 
 
-@pytest.mark.parametrize("subject", SUBJECTS)
+@pytest.mark.parametrize("subject", ["standard", "overrun", *only_when_full("paper", "tail")])
 def test_threads_and_shards_give_one_result(subject):
     words, variant = SUBJECTS[subject]
     whole = check(*words, "--threads 1", variant=variant)

@@ -1,7 +1,7 @@
 """A blind check finds each fault of the zoo and gives it its kind, and finds none in the sound kernels."""
 
 import pytest
-from program import FINDINGS, FULL, KERNEL_OPS, PASSED, ZOO, kinds, ulpgate, zoo_variants
+from program import FEW_ROWS, FINDINGS, FULL, KERNEL_OPS, NARROW, PASSED, ZOO, kinds, ulpgate, zoo_variants
 
 # The op that shows each fault, its kind, and the cause that the first finding names, if it can tell more than the kind.
 FAULTS = {
@@ -56,9 +56,20 @@ FAULTS = {
 }
 
 
+# The quick tests give the others only small calls.
+OF_LARGE_CALLS = {
+    "count-in-16-bits",
+    "last-rows-skipped",
+    "sum-overflows-fp16",
+    "tail-dropped-above-4096",
+    "target-in-16-bits",
+}
+
+
 def check(variant, op):
     effort = "normal" if FULL else "quick"
-    return ulpgate("check", ZOO, "--level textbook --json - --effort", effort, "--op", op, variant=variant)
+    limits = [] if variant in OF_LARGE_CALLS else [FEW_ROWS, NARROW]
+    return ulpgate("check", ZOO, "--level textbook --json - --effort", effort, "--op", op, *limits, variant=variant)
 
 
 @pytest.mark.parametrize("variant", zoo_variants("faults"))
@@ -84,6 +95,7 @@ def test_a_race_is_not_blamed_on_its_inputs():
         for o, op in enumerate(KERNEL_OPS)
     ],
 )
+@pytest.mark.in_turn("op")
 def test_a_sound_style_passes_textbook(variant, op):
     run = check(variant, op)
     assert (run.status, run.result["findings"]) == (PASSED, [])

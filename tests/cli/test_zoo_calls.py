@@ -1,7 +1,7 @@
 """A blind check finds each fault of options and layouts, names its kind, and keeps only what matters in the witness."""
 
 import pytest
-from program import FINDINGS, NARROW, PASSED, ZOO_CALLS, check, kinds, ulpgate
+from program import FINDINGS, FULL, PASSED, ZOO_CALLS, check, kinds, ulpgate
 
 # The op that shows each fault, its kind, and the options that its witness needs.
 OF_OPTIONS = {
@@ -49,8 +49,15 @@ OF_LAYOUTS = {
 }
 
 
+OF_MANY_ROWS = {"rows-counted-in-16-bits", "total-overflows-fp16"}
+
+
+def limits(variant):
+    return "" if FULL else "--max-classes 140" + ("" if variant in OF_MANY_ROWS else " --max-rows 33")
+
+
 def check_zoo(variant, op, *more):
-    return check(ZOO_CALLS, NARROW, "--level textbook --op", op, *more, variant=variant)
+    return check(ZOO_CALLS, limits(variant), "--level textbook --op", op, *more, variant=variant)
 
 
 @pytest.mark.parametrize("variant", OF_OPTIONS)
@@ -71,7 +78,12 @@ def test_a_fault_of_an_option_is_found_and_named(variant):
 def test_a_fault_of_layout_is_named_as_one_and_as_nothing_else(variant):
     op, layout = OF_LAYOUTS[variant]
     run = ulpgate(
-        "check", ZOO_CALLS, "--level textbook --effort quick --json found.json --op", op, NARROW, variant=variant
+        "check",
+        ZOO_CALLS,
+        "--level textbook --effort quick --json found.json --op",
+        op,
+        limits(variant),
+        variant=variant,
     )
     assert run.status == FINDINGS
     assert f"({layout})" in run.out

@@ -58,6 +58,7 @@ FAULTS = {
         None: "keys-cut-at-65536",
     },
 }
+OF_LONG_ROWS = {"keys-cut-at-65536"}
 OF_RANKS = [
     "target-at-a-border-missed",
     "hidden-gradient-of-one-rank",
@@ -82,6 +83,10 @@ def first_of_each(groups):
     ]
 
 
+def limits(variant):
+    return "" if FULL or variant in OF_LONG_ROWS else "--max-rows 130 --max-classes 300"
+
+
 def check_zoo(op, variant, *more, dtype="fp32"):
     return check(ZOO_MATRICES, "--level textbook --op", op, "--dtype", dtype, *more, variant=variant)
 
@@ -90,7 +95,7 @@ def check_zoo(op, variant, *more, dtype="fp32"):
     ("op", "cause", "variant"), first_of_each(((op, cause), x) for op in FAULTS for cause, x in FAULTS[op].items())
 )
 def test_a_fault_is_found_and_named(op, cause, variant):
-    run = check_zoo(op, variant)
+    run = check_zoo(op, variant, limits(variant))
     assert run.status == FINDINGS
     assert run.result["findings"][0].get("diagnosis", {}).get("cause") == cause
     assert "convention" not in kinds(run.result)
@@ -98,9 +103,10 @@ def test_a_fault_is_found_and_named(op, cause, variant):
 
 @pytest.mark.parametrize("dtype", DTYPES[1:])
 @pytest.mark.parametrize(("op", "variant"), first_of_each(((op,), names) for op, names in SOUND.items()))
+@pytest.mark.in_turn("dtype")
 def test_a_sound_style_passes_textbook(op, variant, dtype):
     for seed in range(3 if FULL else 1):
-        run = check_zoo(op, variant, f"--seed {seed}", dtype=dtype)
+        run = check_zoo(op, variant, limits(variant), f"--seed {seed}", dtype=dtype)
         assert (run.status, run.result["findings"]) == (PASSED, [])
 
 

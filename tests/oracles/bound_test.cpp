@@ -25,7 +25,7 @@ Audit hostile_audit(double tightening, std::uint64_t seed, std::uint64_t element
 class Bound : public ::testing::TestWithParam<std::uint64_t> {};
 
 TEST_P(Bound, HoldsOnHostileElements) {
-  const Audit audit = hostile_audit(1, GetParam(), full_effort() ? 50'000'000 : 500'000);
+  const Audit audit = hostile_audit(1, GetParam(), by_effort(500'000, 3'000'000, 50'000'000));
   EXPECT_EQ(audit.outside, 0U) << audit.first_failure;
   EXPECT_LT(audit.unknown / oracles::instruction_sets().size(), audit.elements / 1000);
   std::cout << audit.elements << " elements, " << audit.unknown << " left to MPFR. The largest error over its bound:\n";

@@ -187,7 +187,7 @@ TEST(Definitions, AgreeTo22Digits) {
   properties::Random random(1);
   std::size_t compared = 0;
   for (const Signature& plain : all_signatures()) {
-    for (int count = 0; count < (full_effort() ? 600 : 20) && !HasFailure(); ++count) {
+    for (int count = 0; count < by_effort(20, 100, 600) && !HasFailure(); ++count) {
       const std::size_t classes = 1 + random.below(5);
       const Signature signature = count % 3 == 0 ? plain : with_hostile_options(plain, random, classes);
       const std::size_t rows = signature.options.reduces() ? 1 + random.below(3) : 1;
@@ -222,7 +222,7 @@ TEST(Definitions, GiveTheFurtherDerivativesTo22Digits) {
     for (const Derivative derivative : {Derivative::teacher, Derivative::forward, Derivative::second}) {
       if (plain.stablemax || (derivative == Derivative::teacher && !plain.op->has_second_row())) continue;
       int& count = compared[{plain.op, derivative}];
-      for (int turn = 0; turn < (full_effort() ? 100 : 3) && !HasFailure(); ++turn) {
+      for (int turn = 0; turn < by_effort(3, 15, 100) && !HasFailure(); ++turn) {
         const std::size_t classes = 1 + random.below(3);
         const Signature signature =
             (turn == 0 ? plain : with_hostile_options(plain, random, classes)).for_derivative(derivative);

@@ -34,7 +34,7 @@ TEST(Judge, FastTiersGiveTheVerdictsAndMaximaOfMpfr) {
   int failing_rows = 0;
   for (const Signature& signature : all_signatures()) {
     LocalKernel kernel(signature.stablemax ? "stablemax" : "standard", *signature.op, *signature.format);
-    for (int count = 0; count < (full_effort() ? 200 : 12); ++count) {
+    for (int count = 0; count < by_effort(12, 60, 200); ++count) {
       const auto classes = static_cast<std::size_t>(random.log_uniform(1, 200));
       const Batch batch = hostile_batch(signature, random, 1 + 200 / classes, classes);
       const Outputs outputs = kernel.run(batch).outputs;

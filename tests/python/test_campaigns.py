@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 import reproduce
-from program import FINDINGS, PASSED, offered, read_json, ulpgate
+from program import EXHAUSTIVE, FINDINGS, PASSED, offered, read_json, ulpgate
 
 WITNESSES = Path(__file__).parents[1] / "data" / "campaigns"
-SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "20")
+SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "20" if EXHAUSTIVE else "4")
 CAMPAIGNS = {
     "onednn": ["softmax fp32", "log_softmax fp32", "log_softmax bf16", "log_softmax fp32 --isa sse4"],
     "onednn3": ["softmax fp32", "softmax bf16", "log_softmax fp32", "log_softmax fp32 --isa avx2"],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from plain_losses import log_softmax, losses, only, quick
-from program import explain
+from program import explain, only_when_full
 from torch.nn import functional
 
 import ulpgate
@@ -108,7 +108,7 @@ def test_code_that_computes_in_fp32_is_blamed_for_collapse_alone():
     assert quick(upcast, dtype="bf16", compute="fp32", **TORCH)
 
 
-@pytest.mark.parametrize("factor", [1.01, 0.97, 2])
+@pytest.mark.parametrize("factor", [1.01, *only_when_full(0.97, 2)])
 def test_a_constant_factor_is_seen_in_16_bits_and_is_one_cause(factor):
     def scaled(logits, target):
         return (factor * functional.cross_entropy(logits.float(), target.long(), reduction="none")).to(logits.dtype)

@@ -77,6 +77,7 @@ def test_the_oracle_agrees_with_autograd_in_fp64(op):
         for d, dtype in enumerate(DTYPES)
     ],
 )
+@pytest.mark.in_turn("dtype")
 def test_stock_code_in_fp64_passes(op, dtype):
     report = quick(lambda z, *y: stock.loss(op, z, *y).to(z.dtype), op, dtype, derivatives=ALL)
     assert report, str(report)
@@ -165,6 +166,7 @@ def test_what_an_op_lacks_is_refused():
         if a != b
     ],
 )
+@pytest.mark.in_turn("teacher")
 def test_fixed_takes_a_teacher_in_another_format(dtype, teacher):
     run = check("fixed --dtype", dtype, "--teacher-dtype", teacher, "" if FULL else "--max-rows 9 --max-classes 40")
     assert run.status == PASSED

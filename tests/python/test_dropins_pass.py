@@ -74,6 +74,7 @@ def test_torch_eager(op, dtype):
 
 @pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
 @pytest.mark.parametrize(("op", "dtype"), pairs())
+@pytest.mark.in_turn("dtype")
 def test_the_formulas_that_other_devices_get(module, op, dtype, without_kernels):
     assert_passes_with_every_option(module, op, dtype)
 
@@ -92,6 +93,7 @@ def test_a_teachers_gradient_whose_costs_add_up_past_the_range(module):
 
 @pytest.mark.parametrize("module", [ulpgate.torch, ulpgate.jax], ids=["torch", "jax"])
 @pytest.mark.parametrize(("op", "dtype"), [x for x in pairs() if x.values[0] != "linear_cross_entropy"])
+@pytest.mark.in_turn("dtype")
 def test_further_derivatives(module, op, dtype):
     has_teacher = op not in ("softmax", "log_softmax", "cross_entropy", "entropy", "token_log_probability")
     passed(drop_in(module, op), op, dtype, derivatives=["forward", "second", *["teacher"] * has_teacher])
@@ -112,33 +114,37 @@ def compiled(op, **options):
 
 
 @pytest.mark.parametrize(("op", "dtype"), pairs())
+@pytest.mark.in_turn("dtype")
 def test_torch_compiled(op, dtype):
     passed(compiled(op), op, dtype)
 
 
 @pytest.mark.parametrize(("op", "dtype"), pairs())
+@pytest.mark.in_turn("dtype")
 def test_torch_compiled_with_options(op, dtype):
     passed(compiled(op, **SETTINGS[op]), op, dtype, options=SETTINGS[op])
 
 
 @pytest.mark.parametrize(("op", "dtype"), pairs(("cross_entropy", "fp32")))
+@pytest.mark.in_turn("dtype")
 def test_jax(op, dtype):
     assert_passes_with_every_option(ulpgate.jax, op, dtype)
 
 
 @pytest.mark.parametrize(("op", "dtype"), pairs())
+@pytest.mark.in_turn("dtype")
 def test_jax_with_options_at_every_width(op, dtype):
     """A check that varies the options of compiled code does so on one width."""
     passed(drop_in(ulpgate.jax, op), op, dtype, options=SETTINGS[op], vary=[])
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("op", OPS[:-1])
-def test_jax_eager(op):
+@pytest.mark.parametrize(("op", "dtype"), [x for x in pairs() if x.values[0] != "linear_cross_entropy"])
+@pytest.mark.in_turn("dtype")
+def test_jax_eager(op, dtype):
     function = drop_in(ulpgate.jax, op)
 
     def needs_values(logits, *second):
         bool(logits[0, 0] > 0)
         return function(logits, *second)
 
-    assert len(ulpgate.assert_passes(needs_values, op, effort="quick", framework="jax").results) == len(DTYPES)
+    ulpgate.assert_passes(needs_values, op, dtype, effort="quick", framework="jax")

@@ -21,6 +21,7 @@ def line_of(part):
     return EXAMPLE[: EXAMPLE.index(part)].count("\n") + 1
 
 
+@pytest.mark.full
 def test_a_race_is_found_at_the_python_files_own_lines():
     run = checked(EXAMPLE)
     (finding,) = run.result["findings"]

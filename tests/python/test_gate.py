@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from program import PASSED, check, offered
+from program import EXHAUSTIVE, PASSED, check, offered, only_when_full
 from program import ulpgate as run
 from torch.nn import functional
 
@@ -51,7 +51,9 @@ def baseline(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("worse", [clamped_at_50, small_losses_zeroed, last_column_dropped, cast_to_bf16])
+@pytest.mark.parametrize(
+    "worse", [clamped_at_50, small_losses_zeroed, *only_when_full(last_column_dropped, cast_to_bf16)]
+)
 def test_a_worse_loss_fails(worse, baseline):
     report = gate(worse, baseline, seed=1, verbose=True)
     assert not report
@@ -68,7 +70,7 @@ def test_the_drop_in_passes_and_the_report_says_that_the_findings_are_gone(basel
 
 @pytest.mark.full
 def test_a_baseline_from_any_seed_and_instruction_set_holds_on_every_other():
-    runs = list(itertools.product(offered("torch")["instruction_sets"], range(20)))
+    runs = list(itertools.product(offered("torch")["instruction_sets"], range(20 if EXHAUSTIVE else 3)))
     for isa, seed in runs:
         with open(f"{isa}-{seed}.json", "w") as file:
             file.write(check(f"torch --op cross_entropy --dtype fp32 --isa {isa} --seed {seed}").out)

@@ -1,8 +1,6 @@
 """Python functions on matrices: sound ones pass, and what is wrong or undeclared is named."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import matrix_styles as styles
@@ -200,13 +198,9 @@ def test_a_reproducer_fails_until_the_function_is_mended(framework):
     assert check("mine.py:f", flags, "--reproducers programs").status == FINDINGS
     programs = sorted(Path("programs").iterdir())
     assert len(programs) == 2
-    for shift, status in (("2", 1), ("1", 0)):
+    for shift, is_wrong in (("2", True), ("1", False)):
         Path("mine.py").write_text(FAULTY[framework].replace("SHIFT", shift))
-        for program in programs:
-            done = subprocess.run([sys.executable, program], capture_output=True, text=True, check=False)
-            assert (done.returncode, done.stdout.split()[-1:]) == (status, ["WRONG" if status else "right"]), (
-                done.stderr
-            )
+        assert [shown.is_wrong for shown in reproduce.run_all(programs)] == [is_wrong] * 2
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import reproduce
 import stock
 import torch
-from program import DTYPES, FULL, ROOT
+from program import DTYPES, FULL, ROOT, only_when_full
 from torch.nn import functional
 
 import ulpgate
@@ -91,7 +91,7 @@ def test_an_element_that_takes_its_neighbours_label_is_found():
     assert not quick(loss, "binary_cross_entropy", level="textbook")
 
 
-@pytest.mark.parametrize("op", ["entropy", "binary_cross_entropy"])
+@pytest.mark.parametrize("op", ["binary_cross_entropy", *only_when_full("entropy")])
 def test_pytorchs_findings_come_back_without_ulpgate(op):
     (result,) = quick("torch", op, framework=None).results
     assert result.json["logits_checked"] > 1e4

@@ -4,7 +4,7 @@ import math
 
 import definitions
 import pytest
-from program import DTYPES, FINDINGS, PASSED, check, findings, offered, ulpgate, untimed
+from program import DTYPES, EXHAUSTIVE, FINDINGS, PASSED, check, findings, offered, ulpgate, untimed
 from reproduce import assert_no_finding_is_false, directly, one_row
 
 from ulpgate.worker.vendors import VENDORS
@@ -43,7 +43,7 @@ def known(vendor, op, dtype, *faults, marks=FULL):
         known("torch", "cross_entropy", "fp64", COLLAPSE),
         known("torch", "cross_entropy", "fp32", (call_of([9, -9, -9], target=0), "collapse", "gradient"), marks=()),
         known("torch", "cross_entropy", "bf16", COLLAPSE),
-        known("torch", "cross_entropy", "fp16", (call_of([0] * 65536, target=0), "non-finite", "value"), marks=()),
+        known("torch", "cross_entropy", "fp16", (call_of([0] * 65536, target=0), "non-finite", "value")),
         *(known("torch", "softmax", x, (call_of([40, 0], [1, 0]), "collapse", "gradient")) for x in DTYPES[:3]),
         known("torch", "softmax", "fp16", (call_of([9, 0], [1024, 0]), "collapse", "gradient")),
         known("torch", "log_softmax", "fp64", (call_of([40, 0], [1, 0]), "collapse", "gradient")),
@@ -52,7 +52,7 @@ def known(vendor, op, dtype, *faults, marks=FULL):
         known("torch", "distillation", "bf16", (SAME, "cancellation", "gradient")),
         known("torch-compile", "cross_entropy", "bf16", COLLAPSE),
         known("optax", "cross_entropy", "fp64", COLLAPSE),
-        known("optax", "cross_entropy", "fp32", COLLAPSE, (call_of([2**25] * 3, target=0), "shift", "value"), marks=()),
+        known("optax", "cross_entropy", "fp32", COLLAPSE, (call_of([2**25] * 3, target=0), "shift", "value")),
         known("optax", "cross_entropy", "bf16", COLLAPSE, (call_of([32, 32, 31], target=0), "shift", "value")),
         known("optax", "cross_entropy", "fp16", (call_of([9, 0], [1024], target=0), "collapse", "gradient")),
         known("optax", "soft_cross_entropy", "fp32", LEAK),
@@ -77,16 +77,17 @@ def test_a_known_fault_is_found_while_it_is_there(vendor, op, dtype, faults):
 @FULL
 @pytest.mark.parametrize(("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops])
 def test_each_finding_is_reproduced_without_ulpgate(vendor, op):
-    offered(vendor)
     # These two take long over each format.
-    run = check(vendor, "--op", op, {"liger": "--dtype fp32", "torch-compile": "--dtype bf16"}.get(vendor, ""))
+    dtypes = {"liger": ["fp32"], "torch-compile": ["bf16"]}.get(vendor, offered(vendor)["ops"][op])
+    turn = list(VENDORS[vendor].ops).index(op) % len(dtypes)
+    run = check(vendor, "--op", op, "--dtype", ",".join(dtypes) if EXHAUSTIVE else dtypes[turn])
     assert run.status in (PASSED, FINDINGS)
     for result in run.results:
         assert_no_finding_is_false(result)
 
 
 @FULL
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(20 if EXHAUSTIVE else 3))
 def test_torchs_main_functions_pass_textbook(seed):
     run = check("torch --op softmax,log_softmax,cross_entropy --dtype fp64,fp32 --seed", seed)
     assert len(run.results) == 6
@@ -98,6 +99,9 @@ def test_torchs_main_functions_pass_textbook(seed):
 
 
 def test_a_librarys_checks_give_the_same_side_by_side():
-    one, two = (ulpgate(f"check scipy --op softmax --max-classes 300 --threads {n} --json -") for n in (1, 2))
+    one, two = (
+        ulpgate(f"check scipy --op softmax --max-rows 9 --max-classes 40 --effort quick --threads {n} --json -")
+        for n in (1, 2)
+    )
     assert len(one.results) == 3
     assert untimed(one.results) == untimed(two.results)

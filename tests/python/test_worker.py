@@ -150,7 +150,7 @@ def test_the_op_and_an_unclear_framework_are_asked_for():
         ("sys.exit(4)", "SystemExit"),
         ("os._exit(4)", "exited with status 4"),
         ("os.kill(os.getpid(), signal.SIGSEGV)", "signal 11"),
-        ("time.sleep(600)", "no answer within 2 s"),
+        pytest.param("time.sleep(600)", "no answer within 2 s", marks=pytest.mark.full),
     ],
 )
 def test_misbehaving_on_some_inputs_is_a_crash(act, detail):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import BUILD, FULL, QUICK_FP32, ROOT, read_json, ulpgate
+from program import BUILD, EXHAUSTIVE, QUICK_FP32, ROOT, by_effort, read_json, ulpgate
 
-SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "120")
+SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "120" if EXHAUSTIVE else "15")
 
 
 def libfuzzer(program, *words, **variables):
@@ -23,7 +23,9 @@ def libfuzzer(program, *words, **variables):
 
 
 def test_no_climb_gets_past_the_fast_tiers_bound():
-    said = libfuzzer(BUILD / "bin" / "bound-fuzzer", "-max_total_time=600" if FULL else "-runs=3000")
+    said = libfuzzer(
+        BUILD / "bin" / "bound-fuzzer", by_effort("-runs=3000", "-max_total_time=60", "-max_total_time=600")
+    )
     assert 0 < float(said.split()[-1]) <= 1
 
 

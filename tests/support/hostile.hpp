@@ -3,14 +3,18 @@
 
 #include <cstdlib>
 #include <string>
+#include <string_view>
 
 #include "properties/generate/planner.hpp"
 #include "properties/generate/recipe.hpp"
 
 namespace ulpgate::testing {
 
-/// `./dev test --full` asks for the long forms.
-inline bool full_effort() { return std::getenv("ULPGATE_FULL") != nullptr; }  // NOLINT(concurrency-mt-unsafe)
+/// By `./dev test`, with `--full` and with `--exhaustive`.
+inline int by_effort(int quick, int full, int exhaustive) {
+  const char* effort = std::getenv("ULPGATE_FULL");  // NOLINT(concurrency-mt-unsafe)
+  return effort == nullptr ? quick : std::string_view(effort) == "all" ? exhaustive : full;
+}
 
 /// Gives each of the op's options, and each convention, a value at random: a usual one, or any in its range.
 inline Signature with_hostile_options(Signature signature, properties::Random& random, std::size_t classes) {

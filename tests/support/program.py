@@ -22,7 +22,8 @@ ZOO_MATRICES = PLUGINS / "zoo_matrices.so"
 PLAIN_C = PLUGINS / "plain_c.so"
 EXAMPLE = PLUGINS / "my_cross_entropy.so"
 
-FULL = os.environ.get("ULPGATE_FULL") == "1"
+EXHAUSTIVE = os.environ.get("ULPGATE_FULL") == "all"
+FULL = EXHAUSTIVE or os.environ.get("ULPGATE_FULL") == "1"
 TEACHER_OPS = ["distillation", "kl_divergence", "reverse_kl", "jsd"]
 # The zoo has these.
 KERNEL_OPS = ["softmax", "log_softmax", "logsumexp", "cross_entropy", "soft_cross_entropy", *TEACHER_OPS]
@@ -75,6 +76,17 @@ class Run:
         assert len(self.err.splitlines()) <= 3
         for cause in causes:
             assert cause in self.err
+
+
+def by_effort(quick, full, exhaustive):
+    return exhaustive if EXHAUSTIVE else full if FULL else quick
+
+
+def only_when_full(*cases):
+    """For `parametrize`: further cases of a slow test. A tuple holds several parameters."""
+    import pytest  # ./dev gpu uses this module without it
+
+    return [pytest.param(*case if isinstance(case, tuple) else [case], marks=pytest.mark.full) for case in cases]
 
 
 def _no_json(word):
