@@ -211,8 +211,9 @@ class Comparer {
     const Real least_ulps = in_ulps(abs(error) - bound, leading_power(exact));
     const Real within_textbook = largest_[kOverTextbook].high * allowance.textbook;
     const Real within_strict = largest_[kOverStrict].high * allowance.strict;
-    const Real within_conditioned =
-        conditioned_ * (0.5 * two_ulps_) * max(binade(conditioned_size(expected)), least_conditioned_);
+    // This record is of the low side, two bounds under `most`, and many elements of a row may tie with it.
+    const Real within_conditioned = fma(conditioned_ * (0.5 * two_ulps_),
+                                        max(binade(conditioned_size(expected)), least_conditioned_), bound + bound);
     if constexpr (kJudgesFp64) {
       // Here a spacing may be subnormal, and an allowance NaN from an overflow, which min() may drop.
       const Mask ordinary = (in_ulps(most, power) <= largest_[kUlps].high) & (most <= within_textbook) &
