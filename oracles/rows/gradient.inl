@@ -10,10 +10,11 @@ class Chain {
     if (adjusts_ || problem.resolved.squared) take_options();
     upstream_ = upstream_ / problem.divisor();
     upstream_size = abs(real(upstream_));
+    upstream_scale_ = problem.scale_of_factor(upstream_size);
   }
 
   Expected operator()(const Index& k, const Expected& x) {
-    Expected product{x.value * upstream_, x.scale * upstream_size, x.allowance * upstream_size,
+    Expected product{x.value * upstream_, x.scale * upstream_scale_, x.allowance * upstream_size,
                      x.terms * upstream_size};
     if (adjusts_) [[unlikely]]
       return adjusted(k, product);
@@ -33,7 +34,8 @@ class Chain {
       const Exact strength = Exact(2 * resolved.z_loss) * upstream_ / Exact(resolved.divisor.of_z_loss);
       const Real size = only(!problem_.ignored(), abs(real(strength)));
       const Expected lse = s_.log_sum(s_.dl(real(s_.top_l)));
-      pull_ = {only(!problem_.ignored(), strength * lse.value), size * lse.scale, lse.allowance * size};
+      pull_ = {only(!problem_.ignored(), strength * lse.value), problem_.scale_of_factor(size) * lse.scale,
+               lse.allowance * size};
       log_sum_rounding_ = problem_.w * abs(real(lse.value));
     }
     upstream_ = upstream_ * problem_.factor();
@@ -74,6 +76,7 @@ class Chain {
   const Softmax& s_;
   bool adjusts_;
   Exact upstream_{1.0};
+  Real upstream_scale_ = 1.0;
   Expected pull_{Exact(0.0), 0.0, both(0.0)};  ///< the z-loss adds this times q
   Allowance log_sum_rounding_ = both(0.0);
 };

@@ -7,7 +7,7 @@
   const Exact divisor = resolved.divides_value ? problem.divisor() : Exact(1.0);
   const Exact factor = problem.factor() / divisor;
   loss.value = loss.value * factor;
-  loss.scale = loss.scale * real(factor);
+  loss.scale = loss.scale * problem.scale_of_factor(real(factor));
   loss.terms = loss.terms * real(factor);
   Allowance added = problem.w * abs(real(loss.value)) + problem.tiny * resolved.gain;
   if (resolved.z_loss > 0) {

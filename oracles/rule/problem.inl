@@ -56,6 +56,9 @@ struct Problem {
     return Exact(rows.per_row(resolved.row_weights)) * root * root;
   }
 
+  /// A factor that is a product of options may underflow, and then a large entry magnifies what it has lost.
+  [[nodiscard]] Real scale_of_factor(Real size) const { return size + kUnderflowScale * resolved.gain; }
+
   /// One term's share of order(): a term cannot lose more than itself, or than a rounding of the whole sum.
   [[nodiscard]] Real order_term(Real magnitude, Real size) const { return 4.0 * min(magnitude * units.u, size); }
 

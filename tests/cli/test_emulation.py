@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from program import BAD_INPUT, FINDINGS, FULL, PASSED, ROOT, UNCHECKED, by_effort, check, explain, kinds, shell, ulpgate
+from program import BAD_INPUT, FINDINGS, PASSED, ROOT, UNCHECKED, by_effort, check, explain, kinds, shell, ulpgate
 
 STYLES = ROOT / "tests/zoo/cuda/styles.cu"
 FAULTS = ROOT / "tests/zoo/cuda/faults.cu"
@@ -80,7 +80,7 @@ def shared_builds(tmp_path_factory, monkeypatch):
     "style", ["tree", "dynamic-tree", "two-levels", "cub", "vectors", "atomics", "warps", "tiles", "pairs"]
 )
 def test_a_sound_style_passes(style):
-    run = check(STYLES, "--emulate --level textbook", "" if FULL else SMALL, variant=style)
+    run = check(STYLES, "--emulate --level textbook", by_effort(SMALL, "--max-rows 9", ""), variant=style)
     assert run.status == PASSED, run.out
     assert all(result["device"] == DEVICE and result["logits_checked"] > 1e5 for result in run.results)
 

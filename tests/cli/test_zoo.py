@@ -1,7 +1,7 @@
 """A blind check finds each fault of the zoo and gives it its kind, and finds none in the sound kernels."""
 
 import pytest
-from program import FEW_ROWS, FINDINGS, FULL, KERNEL_OPS, NARROW, PASSED, ZOO, kinds, ulpgate, zoo_variants
+from program import EXHAUSTIVE, FEW_ROWS, FINDINGS, KERNEL_OPS, NARROW, PASSED, ZOO, kinds, ulpgate, zoo_variants
 
 # The op that shows each fault, its kind, and the cause that the first finding names, if it can tell more than the kind.
 FAULTS = {
@@ -67,7 +67,7 @@ OF_LARGE_CALLS = {
 
 
 def check(variant, op):
-    effort = "normal" if FULL else "quick"
+    effort = "normal" if EXHAUSTIVE else "quick"
     limits = [] if variant in OF_LARGE_CALLS else [FEW_ROWS, NARROW]
     return ulpgate("check", ZOO, "--level textbook --json - --effort", effort, "--op", op, *limits, variant=variant)
 

@@ -34,6 +34,19 @@ TEST_P(Bound, HoldsOnHostileElements) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Bound, ::testing::Values(1, 2));
 
+TEST(Bounds, HoldWhereAFactorUnderflowsAndALargeEntryMagnifiesIt) {
+  Signature signature = Signature::plain(op_named("reverse_kl"), kFp64);
+  signature.options.set(Option::temperature, 0.7);
+  Batch batch = signature.blank_batch(1, 3);
+  batch.logits = {0, -1, 100};
+  batch.second = {1e80, -1, 100};
+  batch.upstream = {4.9130817e-317};
+  Audit audit(1);
+  audit.add(signature, batch);
+  EXPECT_EQ(audit.elements, 4U);
+  EXPECT_EQ(audit.outside, 0U) << audit.first_failure;
+}
+
 TEST(TightenedBound, IsCaught) { EXPECT_GT(hostile_audit(0x1p-9, 1, 100'000).outside, 0U); }
 
 TEST(InstructionSets, IncludeOneWithoutFusedMultiplyAdd) {

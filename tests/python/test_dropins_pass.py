@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 import torch
-from program import DTYPES, FULL
+from program import DTYPES, EXHAUSTIVE, FULL
 
 import ulpgate
 import ulpgate.jax
@@ -42,7 +42,8 @@ def drop_in(module, op):
 
 
 def passed(function, op, dtype, **flags):
-    limits = {} if FULL else {"max_rows": 64, "max_classes": 4100}
+    is_whole = EXHAUSTIVE if "derivatives" in flags else FULL
+    limits = {} if is_whole else {"max_rows": 64, "max_classes": 4100}
     result, *_ = ulpgate.assert_passes(function, op, dtype, effort="quick", **limits, **flags).results
     assert "options" in flags or result.collapse_margin is None
     return result
