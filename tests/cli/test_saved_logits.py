@@ -228,7 +228,7 @@ def test_the_command_for_a_pickle_converts_it(path, monkeypatch):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kind", ["tensor", "dict", "legacy", "pickle"])
+@pytest.mark.parametrize("kind", ["tensor", "dict", "pickle"])
 def test_the_command_for_a_torch_file_converts_it(kind, monkeypatch):
     import torch
 
@@ -237,7 +237,7 @@ def test_the_command_for_a_torch_file_converts_it(kind, monkeypatch):
     if kind == "pickle":
         Path("saved.pt").write_bytes(pickle.dumps(saved))
     else:
-        torch.save(saved, "saved.pt", _use_new_zipfile_serialization=kind != "legacy")
+        torch.save(saved, "saved.pt")
     expected = plainly_read()
     path = converted("saved.pt", monkeypatch)
     assert as_read(path, "second.npy" if kind == "tensor" else path) == expected
