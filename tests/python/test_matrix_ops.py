@@ -207,7 +207,7 @@ def test_a_reproducer_fails_until_the_function_is_mended(framework):
     ("vendor", "op"),
     [
         *((x, ATTENTION) for x in ("torch-flash", "onnxruntime", "ggml", "onednn3")),
-        *(pytest.param(x, ATTENTION, marks=FULL) for x in ("torch-math", "torch-flex", "jax", "pallas")),
+        *(pytest.param(x, ATTENTION, marks=FULL) for x in ("torch", "torch-math", "torch-flex", "jax", "pallas")),
         *(pytest.param(x, LINEAR, marks=FULL) for x in ("torch", "torch-chunked", "liger")),
     ],
 )

@@ -4,7 +4,7 @@ import math
 
 import definitions
 import pytest
-from program import DTYPES, EXHAUSTIVE, FINDINGS, PASSED, check, findings, offered, ulpgate, untimed
+from program import DTYPES, EXHAUSTIVE, FINDINGS, OPS, PASSED, check, findings, offered, ulpgate, untimed
 from reproduce import assert_no_finding_is_false, directly, one_row
 
 from ulpgate.worker.vendors import VENDORS
@@ -75,8 +75,11 @@ def test_a_known_fault_is_found_while_it_is_there(vendor, op, dtype, faults):
 
 
 @FULL
-@pytest.mark.parametrize(("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops])
+@pytest.mark.parametrize(
+    ("vendor", "op"), [(name, op) for name, vendor in VENDORS.items() for op in vendor.ops if op in OPS]
+)
 def test_each_finding_is_reproduced_without_ulpgate(vendor, op):
+    """test_matrix_ops.py has the other ops."""
     # These two take long over each format.
     dtypes = {"liger": ["fp32"], "torch-compile": ["bf16"]}.get(vendor, offered(vendor)["ops"][op])
     turn = list(VENDORS[vendor].ops).index(op) % len(dtypes)
