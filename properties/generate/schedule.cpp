@@ -28,12 +28,6 @@ rc::Gen<Recipe> recipes_like(const Recipe& outline) {
 
 }  // namespace
 
-Extent huge_shape(const Signature& signature) {
-  const std::size_t classes = signature.fitted({1, 50257}).classes;
-  // So many that the last rows start past 2^31, and a multiple of 6 for the sake of several axes.
-  return {((std::size_t{1} << 31U) / classes / 6 + 2) * 6, classes};
-}
-
 Schedule::Schedule(const Signature& signature, std::uint64_t seed, Effort effort, std::size_t most_rows,
                    const Extras& extras)
     : seed_(mix(mix(seed, signature.op->name), signature.format->name)),

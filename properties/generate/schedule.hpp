@@ -20,8 +20,6 @@ struct Extras {
   bool huge = false;                             ///< one row, tiled past 2^31 logits
 };
 
-Extent huge_shape(const Signature& signature);
-
 /// After the planner's opening come rounds, in which each family goes through every width. For frameworks that compile
 /// for each shape, neighbouring widths take turns: by seed, and from round to round. Options and layouts have one more
 /// pass through the widths in each round. The large calls come where a quick check ends, and the extras last.

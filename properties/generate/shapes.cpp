@@ -57,4 +57,10 @@ Extent drawn_shape(Random& random, std::size_t most_logits) {
   return {static_cast<std::size_t>(random.log_uniform(3, most_rows + 1)), classes};
 }
 
+Extent huge_shape(const Signature& signature) {
+  const std::size_t classes = signature.fitted({1, 50257}).classes;
+  // So many that the last rows start past 2^31, and a multiple of 6 for the sake of several axes.
+  return {((std::size_t{1} << 31U) / classes / 6 + 2) * 6, classes};
+}
+
 }  // namespace ulpgate::properties

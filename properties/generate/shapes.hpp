@@ -5,6 +5,7 @@
 
 #include "properties/generate/random.hpp"
 #include "src/core/call/batch.hpp"
+#include "src/core/call/signature.hpp"
 
 namespace ulpgate::properties {
 
@@ -28,5 +29,7 @@ std::vector<Extent> large_shapes(const Format& format);
 
 /// Anywhere in the plane, with up to this many logits.
 Extent drawn_shape(Random& random, std::size_t most_logits);
+
+Extent huge_shape(const Signature& signature);
 
 }  // namespace ulpgate::properties

@@ -1,4 +1,5 @@
 #include "src/cli/arguments.hpp"
+#include "properties/generate/shapes.hpp"
 
 #include <fmt/format.h>
 

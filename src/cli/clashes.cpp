@@ -8,6 +8,7 @@
 #include "src/engine/campaign.hpp"
 #include "src/inputs/readers.hpp"
 #include "src/runner/catalogue.hpp"
+#include "src/runner/process/machine.hpp"
 #include "src/support/files.hpp"
 
 namespace ulpgate::cli {

@@ -18,6 +18,7 @@
 #include "src/engine/gate.hpp"
 #include "src/engine/subjects.hpp"
 #include "src/runner/catalogue.hpp"
+#include "src/runner/process/machine.hpp"
 #include "src/runner/process/process.hpp"
 #include "src/support/files.hpp"
 

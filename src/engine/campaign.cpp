@@ -9,6 +9,7 @@
 #include "src/runner/catalogue.hpp"
 #include "src/runner/plugin/local_kernel.hpp"
 #include "src/runner/plugin/serve.hpp"
+#include "src/runner/process/machine.hpp"
 #include "src/support/files.hpp"
 
 namespace ulpgate::engine {

@@ -1,4 +1,5 @@
 #include "src/runner/catalogue.hpp"
+#include "src/runner/process/machine.hpp"
 
 #include <fmt/format.h>
 
@@ -95,8 +96,6 @@ Launch emulated_in_python(const std::string& name, Launch launch) {
 }
 
 }  // namespace
-
-fs::path program() { return fs::read_symlink("/proc/self/exe"); }
 
 Launch locate(const std::string& name, Launch launch) {
   std::error_code unreadable;

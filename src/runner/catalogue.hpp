@@ -56,9 +56,6 @@ inline constexpr std::array kCatalogue{
     Listed{"liger", Home::python, "Liger-Kernel, under Triton's interpreter where there is no GPU"},
 };
 
-/// The path of this program.
-std::filesystem::path program();
-
 /// `name` is from the catalogue, a library's path, kernel.cu, file.py:function or package.module:function. `launch`
 /// holds the user's choices, and is completed. Throws InputError.
 Launch locate(const std::string& name, Launch launch);

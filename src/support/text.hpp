@@ -10,7 +10,8 @@ namespace ulpgate {
 /// With control characters spelt out, so that a name or a message cannot steer a terminal. Keeps line breaks if asked.
 std::string printable(std::string_view text, bool keep_lines = false);
 
-/// With U+FFFD for each sequence that is no UTF-8, just as in the JSON that we write.
+/// With U+FFFD for each sequence that is no UTF-8, just as in the JSON that we write, and so in stored baselines.
+/// utfcpp replaces overlong forms and surrogates differently.
 std::string as_utf8(const std::string& text);
 
 /// As one word of a shell command.

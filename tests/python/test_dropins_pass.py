@@ -69,6 +69,7 @@ def assert_passes_with_every_option(module, op, dtype):
         ("kl_estimator", "fp32"),
     ),
 )
+@pytest.mark.in_turn("dtype")
 def test_torch_eager(op, dtype):
     assert_passes_with_every_option(ulpgate.torch, op, dtype)
 

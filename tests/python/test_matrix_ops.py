@@ -36,6 +36,7 @@ def quick(function, op, dtype="fp32", **more):
         (styles.attention_with_sinks, ATTENTION, BY_LENGTH),
     ],
 )
+@pytest.mark.in_turn("dtype")
 def test_a_sound_style_passes_textbook(function, op, declared, dtype):
     report = quick(function, op, dtype, **declared)
     assert report, report.text

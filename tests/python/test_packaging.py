@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from installing import assert_names_the_naive_softmaxs_fault, succeed
-from program import BUILD, ROOT, shell
+from program import BUILD, EXHAUSTIVE, ROOT, shell
 
 
 def configure(lists):
@@ -46,7 +46,7 @@ def test_cmake_install_gives_find_package_and_a_gate_for_ctest():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("way", ["sdist", "git"])
+@pytest.mark.parametrize("way", ["sdist", "git"] if EXHAUSTIVE else ["sdist"])
 def test_pip_install(way, monkeypatch):
     monkeypatch.delenv("ULPGATE_PYTHON")
     succeed(sys.executable, "-m", "venv", "fresh")

@@ -11,12 +11,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set(folders reports src/core src/inputs src/support)
   list(TRANSFORM folders REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/*.cpp")
   file(GLOB_RECURSE parsers ${folders})
-  set(files fuzz/corpus/entry fuzz/corpus/first_format src/cli/arguments src/runner/process/machine src/runner/process/protocol)
+  set(files fuzz/corpus/entry fuzz/corpus/first_format oracles/matrices/memory properties/generate/random
+            properties/generate/shapes src/cli/arguments src/runner/process/machine
+            src/runner/process/protocol)
   list(TRANSFORM files REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1.cpp")
   list(APPEND parsers ${files})
   target_sources(parser-fuzzer PRIVATE ${parsers})
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-  target_compile_options(parser-fuzzer PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w)
+  target_compile_options(parser-fuzzer PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w
+                                               -ffunction-sections)
   target_compile_definitions(parser-fuzzer PRIVATE ULPGATE_VERSION="0")
-  target_link_options(parser-fuzzer PRIVATE ${sanitizers})
+  # Or it would need what the rest of those files calls.
+  target_link_options(parser-fuzzer PRIVATE ${sanitizers} LINKER:--gc-sections)
 endif()

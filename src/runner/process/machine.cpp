@@ -154,4 +154,6 @@ void limit_library_threads(const std::string& root) {
 
 std::size_t out_of_memory_kills() { return number_after("/proc/vmstat", "oom_kill ").value_or(0); }
 
+std::filesystem::path program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
 }  // namespace ulpgate::runner

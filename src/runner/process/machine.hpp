@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 
 namespace ulpgate::runner {
@@ -22,5 +23,8 @@ void limit_library_threads(const std::string& root = "");
 
 /// How many processes Linux has killed for lack of memory, since it started.
 std::size_t out_of_memory_kills();
+
+/// The path of this program.
+std::filesystem::path program();
 
 }  // namespace ulpgate::runner
