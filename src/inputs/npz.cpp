@@ -33,6 +33,8 @@ class Member : public Bytes {
   Member(Archive archive, zip_uint64_t index)
       : archive_(std::move(archive)), file_(zip_fopen_index(archive_.get(), index, 0), zip_fclose) {
     if (!file_ || zip_stat_index(archive_.get(), index, 0, &status_) < 0) fail_in_archive(zip_strerror(archive_.get()));
+    // libzip 1.7 crashes on a seek in a member that has no bytes.
+    if (status_.comp_size == 0) fail_in_archive("an array has no bytes");
   }
 
   [[nodiscard]] std::uint64_t size() const override { return status_.size; }

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import struct
 from pathlib import Path
 
@@ -69,6 +70,7 @@ NOISE = np.random.default_rng(0).integers(256, size=(40, 500), dtype=np.uint8)  
 BAD_CONTAINERS = {
     "cut.npz": (npz(x=NOISE)[:-30], "cut short"),
     "spoilt.npz": (flipped(npz(np.savez_compressed, x=NOISE), 9000), "damaged"),
+    "no-bytes.npz": (re.sub(rb"(?s)(PK\x01\x02.{16}).{4}", rb"\1\0\0\0\0", npz(x=np.ones((2, 3)))), "has no bytes"),
     "empty.npz": (npz(), "no .npy arrays"),
     "several.npz": (npz(a=NOISE, b=NOISE), "'a', 'b'. Choose one, as in --inputs several.npz:a"),
     "two-obvious.npz": (npz(logits=NOISE, scores=NOISE), "'logits', 'scores'"),
