@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "reports/reproducer/languages.hpp"
 #include "reports/reproducer/preface.hpp"
@@ -200,7 +201,7 @@ class PythonWriter {
     fields_["packed_arrays"] = joined(lines, "\n");
     lines.insert(lines.end(), views.begin(), views.end());
     fields_["arrays"] = joined(lines, "\n");
-    if (witness_.earlier && !witness_.op->is_on_matrices()) make_earlier_inputs(*witness_.earlier);
+    if (witness_.earlier && !witness_.op->is_on_matrices()) fields_["earlier"] = blank_inputs(*witness_.earlier);
     fields_["inputs"] = joined(names);
     if (found_.finding.element || witness_.op->is_on_matrices()) return;
     const Array& value = *std::ranges::find(found_.arrays, "value", &Array::name);
@@ -218,7 +219,7 @@ class PythonWriter {
     fields_["earlier"] = fill(kPythonCallOnMatrices, plain);
   }
 
-  void make_earlier_inputs(Extent shape) {
+  std::string blank_inputs(Extent shape) {
     std::vector<std::string> lines;
     for (const Array& array : std::span(found_.arrays).first(arguments().size())) {
       lines.push_back(fmt::format("{} = {}.zeros([{}{}], dtype={}{})", array.name, torch_ ? "torch" : "np", shape.rows,
@@ -227,7 +228,7 @@ class PythonWriter {
                                   torch_ && !fields_["gpu"].empty() ? ", device=" + fields_["device"] : ""));
     }
     if (torch_ && found_.signature.has(kGradient)) lines.emplace_back("logits = logits.requires_grad_().clone()");
-    fields_["earlier"] = joined(lines, "\n");
+    return joined(lines, "\n");
   }
 
   [[nodiscard]] std::string option_value(Option option) const {
@@ -262,6 +263,12 @@ class PythonWriter {
     fields_["settings"] = fill(vendor.settings, fields_);
     fields_["imports"] = fill(vendor.imports, fields_);
     std::erase(fields_["call"] = fill(vendor.call, fields_), '\n');
+    const bool is_plain = witness_.layout.axes == Axes() && !witness_.earlier && fields_["attempts"].empty();
+    if (vendor.is_compiled && is_plain && found_.finding.element) {
+      fields_["to_compile"] = std::exchange(fields_["call"], fill("compiled($arguments)", fields_));
+      fields_["larger"] = blank_inputs({5, found_.passed.has(Option::weight) ? witness_.classes : 7});
+      return;
+    }
     fields_["call"] = fill(vendor.around, fields_);
   }
 

@@ -116,7 +116,21 @@ def step($inputs):
 
 
 @}
-@!attempts $attempt
+@!attempts @!to_compile $attempt
+@to_compile {
+# torch.compile chooses its code by the first shapes that it meets, so this also tries the code for larger ones.
+for after_larger in (False, True):
+    torch.compiler.reset()
+    compiled = torch.compile(lambda $arguments: $to_compile, fullgraph=True, dynamic=after_larger or None)
+    if after_larger:
+        $larger
+@backward         compiled($arguments).sum().backward()
+@!backward         compiled($arguments)
+
+    $attempt
+    if not right:
+        break
+@}
 @attempts {
 for attempt in range($attempts):  # the fault comes and goes
     $attempt

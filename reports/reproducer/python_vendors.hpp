@@ -18,6 +18,7 @@ struct PythonVendor {
   std::string_view call;              ///< one expression: its lines are joined
   std::string_view around = "$call";  ///< what is made of that expression
   std::array<Keyword, 2> keywords{};
+  bool is_compiled = false;  ///< by torch.compile
 };
 
 inline constexpr std::string_view kAtenSettings = R"(
@@ -96,8 +97,13 @@ blocks = BlockSizes(rows, columns, rows, $keys, $queries, columns))",
 mha(*(x.swapaxes(1, 2) for x in (query, key, value)), None, sm_scale=$score_scale
 @is_causal , causal=True
 , block_sizes=blocks, interpret=True).swapaxes(1, 2))"},
-    PythonVendor{"torch-compile", kAtenSettings, kTorchImports, kTorchCall,
-                 "torch.compile(lambda $arguments: $call, fullgraph=True)($arguments)"},
+    PythonVendor{"torch-compile",
+                 kAtenSettings,
+                 kTorchImports,
+                 kTorchCall,
+                 "torch.compile(lambda $arguments: $call, fullgraph=True)($arguments)",
+                 {},
+                 true},
     PythonVendor{"jax", kXlaSettings, "", R"(
 @!op=attention jax.nn.$op(logits, axis=$axis)
 @op=attention {
