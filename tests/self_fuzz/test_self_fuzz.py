@@ -16,6 +16,8 @@ SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "120" if EXHAUSTIVE else "15")
 
 def libfuzzer(program, *words, **variables):
     line = [program, "-seed=1", "-timeout=20", "-close_fd_mask=1" if variables else "-len_control=0", *words]
+    # A direct child inherits our peak memory, which libFuzzer would take for its own. `timeout` forks once more.
+    line = ["timeout", "1d", *line]
     done = subprocess.run(line, env=os.environ | variables, capture_output=True, errors="replace", check=False)
     assert done.returncode == 0, done.stderr[-6000:]
     print(done.stderr.splitlines()[-1], done.stdout)
