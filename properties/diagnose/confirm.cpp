@@ -2,7 +2,9 @@
 
 #include <stdexcept>
 
+#include "properties/causes/causes.hpp"
 #include "properties/generate/batch_edits.hpp"
+#include "properties/matrices/causes.hpp"
 #include "properties/matrices/run.hpp"
 #include "properties/run/tally.hpp"
 
@@ -62,6 +64,13 @@ Explanation explain(Kernel& kernel, const Batch& batch, const Criteria& criteria
     result.findings.push_back(confirm(examiner, suspect.evidence, mpfr_logits));
   result.merge({});  // sorts the findings
   return explanation;
+}
+
+void explain_causes(Kernel& kernel, const Criteria& criteria, std::span<Finding> findings) {
+  if (kernel.signature().op->is_on_matrices()) return find_causes(MatrixExaminer(kernel, criteria), findings);
+  for (Finding& finding : findings) {
+    if (info(finding.kind).level == Level::textbook) find_causes(kernel, {&finding, 1});
+  }
 }
 
 }  // namespace ulpgate::properties

@@ -17,7 +17,7 @@ bool fails(const MatrixExaminer& examiner, const Batch& call, Output output) {
 }
 
 /// If in a new process the witness passes alone, and fails after the same call packed, that becomes the finding.
-bool blame_stale_plan(const MatrixExaminer& examiner, Finding& finding) {
+bool blame_stale_plan(const MatrixExaminer& examiner, Finding& finding, std::uint64_t& mpfr_logits) {
   if (finding.witness.layout.is_plain()) return false;
   Batch second = finding.witness;
   second.earlier = Extent{second.rows, second.classes};
@@ -33,7 +33,6 @@ bool blame_stale_plan(const MatrixExaminer& examiner, Finding& finding) {
   if (failure == examination.failures.end()) return false;
   Finding found = failure->finding(second, examination.outcome);
   std::tie(found.origin, found.rank, found.reach) = std::tie(finding.origin, finding.rank, finding.reach);
-  std::uint64_t mpfr_logits = 0;
   Finding shrunk = found;
   shrink(examiner, shrunk, mpfr_logits);
   finding = std::move(shrunk.kind == Kind::layout ? shrunk : found);
@@ -44,13 +43,13 @@ bool blame_stale_plan(const MatrixExaminer& examiner, Finding& finding) {
 
 }  // namespace
 
-void find_stale_plans(const MatrixExaminer& examiner, std::span<Finding> findings) {
+void find_stale_plans(const MatrixExaminer& examiner, std::span<Finding> findings, std::uint64_t& mpfr_logits) {
   for (Finding& finding : findings) {
-    if (finding.kind == Kind::batch && !must_come_back(finding)) blame_stale_plan(examiner, finding);
+    if (finding.kind == Kind::batch && !must_come_back(finding)) blame_stale_plan(examiner, finding, mpfr_logits);
   }
 }
 
-void confirm_in_new_process(const MatrixExaminer& examiner, std::span<Finding> findings) {
+void confirm_in_new_process(const MatrixExaminer& examiner, std::span<Finding> findings, std::uint64_t& mpfr_logits) {
   std::vector<Finding*> steady;
   for (Finding& finding : findings) {
     if (must_come_back(finding) && finding.element && !finding.witness.earlier) steady.push_back(&finding);
@@ -60,7 +59,7 @@ void confirm_in_new_process(const MatrixExaminer& examiner, std::span<Finding> f
   if (steady.empty() || !examiner.kernel().restart() || std::ranges::all_of(steady, comes_back)) return;
   for (Finding* finding : steady) {
     if (examiner.kernel().restart() && comes_back(finding)) continue;
-    if (!blame_stale_plan(examiner, *finding)) note_pass_in_new_process(*finding);
+    if (!blame_stale_plan(examiner, *finding, mpfr_logits)) note_pass_in_new_process(*finding);
   }
 }
 

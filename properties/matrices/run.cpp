@@ -5,7 +5,6 @@
 #include <atomic>
 #include <memory>
 
-#include "properties/matrices/causes.hpp"
 #include "properties/matrices/inputs.hpp"
 #include "properties/matrices/probes.hpp"
 #include "properties/matrices/tally.hpp"
@@ -85,7 +84,6 @@ Explanation explain_on_matrices(Kernel& kernel, const Batch& batch, const Criter
   Explanation explanation{.batch = batch, .elements = std::move(examination.judgement.elements)};
   explanation.result.merge(result_of(kernel.signature(), batch, examination, 0));
   explanation.result.signature = kernel.signature();
-  find_causes(examiner, explanation.result.findings);
   return explanation;
 }
 

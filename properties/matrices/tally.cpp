@@ -67,19 +67,20 @@ void MatrixTally::add(const Result& of_call, Ending ending, const std::string& l
 }
 
 Result MatrixTally::finish(bool confirms_in_new_process) && {
-  std::atomic<std::uint64_t> all_mpfr_logits = 0;
+  std::atomic<std::uint64_t> of_shrinking = 0;
   tbb::parallel_for_each(result_.findings, [&](Finding& finding) {
     std::uint64_t mpfr_logits = 0;
     shrink(examiner_, finding, mpfr_logits);
-    all_mpfr_logits += mpfr_logits;
+    of_shrinking += mpfr_logits;
   });
-  if (confirms_in_new_process) find_stale_plans(examiner_, result_.findings);
+  std::uint64_t mpfr_logits = of_shrinking;
+  if (confirms_in_new_process) find_stale_plans(examiner_, result_.findings, mpfr_logits);
   result_.merge({});  // ordinary ones first, whose causes others may share
   find_causes(examiner_, result_.findings);
-  if (confirms_in_new_process) confirm_in_new_process(examiner_, result_.findings);
+  if (confirms_in_new_process) confirm_in_new_process(examiner_, result_.findings, mpfr_logits);
   // Findings may have come to share a kind.
   result_.merge({.cut_short = stopped() ? "the run ended early, after repeated crashes" : fatal_layouts_.text(),
-                 .timings = {0, all_mpfr_logits}});
+                 .timings = {0, mpfr_logits}});
   return std::move(result_);
 }
 

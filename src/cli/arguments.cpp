@@ -1,11 +1,11 @@
 #include "src/cli/arguments.hpp"
-#include "properties/generate/shapes.hpp"
 
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "properties/generate/shapes.hpp"
 #include "reports/formats/file_reports.hpp"
 #include "src/core/call/operands.hpp"
 #include "src/runner/catalogue.hpp"

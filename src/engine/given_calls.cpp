@@ -3,8 +3,6 @@
 
 #include <atomic>
 
-#include "properties/causes/causes.hpp"
-#include "properties/diagnose/confirm.hpp"
 #include "properties/matrices/inputs.hpp"
 #include "src/engine/derivatives.hpp"
 #include "src/engine/engine.hpp"
@@ -51,17 +49,6 @@ std::unique_ptr<runner::Implementation> load_for(Spec& spec, std::span<const rep
   return std::move(load_implementations(spec, observer).front());
 }
 
-/// The search makes hundreds of calls, whose output would bury that of the one which was asked for.
-void name_causes(Result& result, runner::Implementation& implementation, std::atomic<bool>& show_output) {
-  if (!result.signature || result.signature->op->is_on_matrices()) return;  // those have theirs
-  show_output = false;
-  for (Finding& finding : result.findings) {
-    if (info(finding.kind).level == Level::textbook)
-      properties::find_causes(*implementation.kernel(*result.signature), {&finding, 1});
-  }
-  show_output = true;
-}
-
 }  // namespace
 
 std::vector<Explanation> explain(Spec spec, const Batch& batch, const Observer& observer) {
@@ -78,9 +65,8 @@ std::vector<Explanation> explain(Spec spec, const Batch& batch, const Observer& 
     Explanation& explanation = explanations.emplace_back(Explanation{.batch = batch});
     if (subject.signature && subject.unavailable.empty()) {
       Batch call = call_for(*subject.signature, batch);
-      explanation = properties::explain(*implementation->kernel(*subject.signature), call, spec.criteria, 1);
+      explanation = explain_call(*implementation->kernel(*subject.signature), call, spec, 1);
       subject.merge(explanation.result);
-      name_causes(subject, *implementation, show_output);
     }
     explanation.result = subject;
   }
@@ -93,7 +79,6 @@ Explanation explain_stored(Spec spec, const reports::Witness& witness, const Obs
   const auto implementation = load_for(spec, {&witness, 1}, observer);
   Result subject = subject_of(*implementation, spec, *witness.batch.op, *witness.batch.format);
   Explanation explanation = replay_into(subject, *implementation, spec, witness.batch);
-  name_causes(subject, *implementation, show_output);
   explanation.result = subject;
   return explanation;
 }

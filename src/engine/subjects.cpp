@@ -229,6 +229,17 @@ std::vector<Result> subjects_of(runner::Implementation& implementation, const Sp
   return subjects;
 }
 
+Explanation explain_call(Kernel& kernel, const Batch& batch, const Spec& spec, int repeats) {
+  Explanation explanation = properties::explain(kernel, batch, spec.criteria, repeats);
+  if (spec.command != "explain" && !batch.op->is_on_matrices()) return explanation;
+  // What the search's calls print would bury the output of the one that was asked for.
+  std::atomic<bool>* show_output = spec.launch.show_output;
+  if (show_output != nullptr) *show_output = false;
+  properties::explain_causes(kernel, spec.criteria, explanation.result.findings);
+  if (show_output != nullptr) *show_output = true;
+  return explanation;
+}
+
 Explanation replay_into(Result& subject, runner::Implementation& implementation, const Spec& spec, Batch batch,
                         int lane) {
   if (subject.signature && subject.signature->derivative != batch.derivative)
@@ -238,7 +249,7 @@ Explanation replay_into(Result& subject, runner::Implementation& implementation,
   subject.unavailable = fit_to_witness(signature, implementation.is_users(), spec, batch);
   if (!subject.unavailable.empty()) return {.batch = batch};
   const int repeats = batch.call_logits() > kMaxBatchLogits ? 1 : properties::kReplays;
-  Explanation explanation = properties::explain(*implementation.kernel(signature, lane), batch, spec.criteria, repeats);
+  Explanation explanation = explain_call(*implementation.kernel(signature, lane), batch, spec, repeats);
   subject.merge(explanation.result);
   return explanation;
 }

@@ -32,6 +32,9 @@ std::vector<Result> subjects_of(runner::Implementation& implementation, const Sp
 /// The same for one op and format.
 Result subject_of(runner::Implementation& implementation, const Spec& spec, const Op& op, const Format& format);
 
+/// Judges one call. `explain` names the causes too, and so does any command on matrices, whose baselines compare them.
+Explanation explain_call(Kernel& kernel, const Batch& batch, const Spec& spec, int repeats);
+
 /// Makes a stored call again, with its own options, and adds what it shows to the subject.
 Explanation replay_into(Result& subject, runner::Implementation& implementation, const Spec& spec, Batch batch,
                         int lane = 0);

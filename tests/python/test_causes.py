@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from plain_losses import log_softmax, losses, only, quick
-from program import explain, only_when_full
+from program import explain, slow_case
 from torch.nn import functional
 
 import ulpgate
@@ -108,7 +108,7 @@ def test_code_that_computes_in_fp32_is_blamed_for_collapse_alone():
     assert quick(upcast, dtype="bf16", compute="fp32", **TORCH)
 
 
-@pytest.mark.parametrize("factor", [1.01, *only_when_full(0.97, 2)])
+@pytest.mark.parametrize("factor", [1.01, slow_case(0.97), slow_case(2)])
 def test_a_constant_factor_is_seen_in_16_bits_and_is_one_cause(factor):
     def scaled(logits, target):
         return (factor * functional.cross_entropy(logits.float(), target.long(), reduction="none")).to(logits.dtype)
@@ -157,3 +157,18 @@ def test_a_fault_that_no_model_predicts_gets_no_cause():
 def test_an_option_that_was_not_declared_is_named_before_anything_is_checked(loss, flag):
     with pytest.raises(ulpgate.UsageError, match=flag):
         quick(loss, **SMALL)
+
+
+def test_explain_shows_what_a_call_on_matrices_prints_but_not_the_search_for_its_cause():
+    Path("scaled.py").write_text("""
+import numpy as np
+
+def attention(query, key, value):
+    print(key.ravel().tolist(), flush=True)
+    scores = query.astype(float) @ key.swapaxes(-1, -2) / np.sqrt(query.shape[-1])
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    return (1.5 * weights / weights.sum(-1, keepdims=True) @ value).astype(query.dtype)
+""")
+    run = explain("scaled.py:attention --op attention --dtype fp32 --logits=2,0")
+    assert run.json["findings"][0]["diagnosis"]
+    assert run.err.splitlines().count("[2.0, 0.0]") == 1

@@ -23,8 +23,8 @@ struct Launch {
   bool interpreted = false;  ///< slow to start and large, so a kernel has only one
   bool is_users = true;      ///< and not one of the catalogue
   bool emulates = false;
-  const std::atomic<bool>* show_output = nullptr;  ///< while this is true, what it prints goes to standard error
-  std::optional<double> timeout;                   ///< seconds for one call, if the user has chosen
+  std::atomic<bool>* show_output = nullptr;  ///< while this is true, what it prints goes to standard error
+  std::optional<double> timeout;             ///< seconds for one call, if the user has chosen
 };
 
 /// What ended a call and may be the machine's doing, so that it deserves another try.
