@@ -19,10 +19,11 @@ from program import (
     offered,
     read_json,
     shell,
+    slow_case,
     ulpgate,
 )
 
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 20))]
+SEEDS = [0, *(slow_case(seed) for seed in range(1, 20))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

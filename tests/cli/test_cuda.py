@@ -22,6 +22,7 @@ from program import (
     findings,
     kinds,
     listing,
+    slow_case,
     ulpgate,
 )
 
@@ -32,7 +33,7 @@ needs_no_gpu = pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason
 
 def one_format_for_each_op(quick_ops=CUDA_OPS):
     return [
-        pytest.param(op, dtype, marks=() if op in quick_ops and d == (o + 1) % len(DTYPES) else pytest.mark.full)
+        slow_case(op, dtype, quick=op in quick_ops and d == (o + 1) % len(DTYPES))
         for o, op in enumerate(CUDA_OPS)
         for d, dtype in enumerate(DTYPES)
     ]

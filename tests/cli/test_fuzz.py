@@ -18,9 +18,9 @@ from program import (
     finding,
     is_running,
     kinds,
-    only_when_full,
     read_json,
     shell,
+    slow_case,
     ulpgate,
     wait_until,
     zoo_variants,
@@ -52,9 +52,7 @@ def test_fixed_passes(op):
     assert 0 < run.result["statistics"]["gradient"]["max_over_strict"] < 1
 
 
-@pytest.mark.parametrize(
-    "needle", [pytest.param(x, marks=() if x == "peak-in-gap" else pytest.mark.full) for x in zoo_variants("needles")]
-)
+@pytest.mark.parametrize("needle", [slow_case(x, quick=x == "peak-in-gap") for x in zoo_variants("needles")])
 def test_a_needle_is_found_and_its_witness_comes_back(needle):
     line = "--op softmax --dtype fp32 --level textbook --json result.json"
     assert ulpgate("fuzz", ZOO, line, UNTIL_FOUND, variant=needle).status == FINDINGS
@@ -123,13 +121,8 @@ def test_a_killed_campaign_leaves_a_corpus_that_the_next_one_uses_and_prunes(sta
         ("supports-nothing", ""),
         ("segfault", ""),
         ("sound", "--max-classes 2"),
-        *only_when_full(
-            ("unsupported-shapes", ""),
-            ("exception", ""),
-            ("unwritten", ""),
-            ("value-only", ""),
-            ("sound", "--classes 2"),
-        ),
+        *(slow_case(x, "") for x in ("unsupported-shapes", "exception", "unwritten", "value-only")),
+        slow_case("sound", "--classes 2"),
     ],
 )
 def test_a_build_that_cannot_run_the_entries_removes_none(variant, flags):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import EXAMPLE, FINDINGS, PASSED, QUICK_FP32, ROOT, read_json, shell, ulpgate
+from program import EXAMPLE, FINDINGS, PASSED, QUICK_FP32, ROOT, read_json, shell, slow_case, ulpgate
 from safetensors.numpy import save_file
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,7 +69,7 @@ def users_folder(monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=() if page.stem in QUICK_PAGES else pytest.mark.full)
+        slow_case(page, id=page.stem, quick=page.stem in QUICK_PAGES)
         for page in PAGES
         if any("IMPL" not in line for line in commands(page))
     ],
@@ -87,7 +87,7 @@ def as_pattern(shown):
     return "(?s:.*)".join(r" *-?\d+\.\d+".join(map(re.escape, piece)) for piece in pieces)
 
 
-@pytest.mark.parametrize("page", [TUTORIAL, pytest.param(PAGES[0], marks=pytest.mark.full)], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [TUTORIAL, slow_case(PAGES[0])], ids=lambda page: page.stem)
 def test_a_reader_who_follows_the_page_sees_what_it_shows(page):
     """A block that starts with a file's name in a comment is saved, and a console block is typed."""
     statuses = set()

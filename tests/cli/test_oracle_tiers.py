@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from program import DTYPES, FINDINGS, NUMERIC, OPS, PASSED, TEACHER_OPS, ulpgate, untimed
+from program import DTYPES, FINDINGS, NUMERIC, OPS, PASSED, TEACHER_OPS, slow_case, ulpgate, untimed
 
 
 def verdict(result):
@@ -51,8 +51,8 @@ def test_the_scalar_instruction_set_gives_the_same_result():
     ("words", "variant", "status"),
     [
         pytest.param(["fixed --op softmax --dtype fp32"], None, PASSED, id="softmax-fp32"),
-        pytest.param(["fixed --op soft_cross_entropy --dtype bf16"], None, PASSED, id="soft", marks=pytest.mark.full),
-        pytest.param([NUMERIC], "wrong-everywhere", FINDINGS, id="wrong-everywhere", marks=pytest.mark.full),
+        slow_case(["fixed --op soft_cross_entropy --dtype bf16"], None, PASSED, id="soft"),
+        slow_case([NUMERIC], "wrong-everywhere", FINDINGS, id="wrong-everywhere"),
     ],
 )
 def test_a_normal_check_is_broad_and_seldom_needs_mpfr(words, variant, status):

@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from program import FINDINGS, PASSED, PLUGINS, ROOT, check, findings, read_json, ulpgate, wait_until
+from program import FINDINGS, PASSED, PLUGINS, ROOT, check, findings, read_json, slow_case, ulpgate, wait_until
 
 RELEASED = ROOT / "tests" / "data" / "released" / "0.1.0"
 ENTRIES = Path("corpus", "cross_entropy-fp32")
@@ -98,10 +98,10 @@ def test_every_corpus_entry_reaches_the_function_with_its_options(start):
     ("op", "dtype"),
     [
         ("cross_entropy", "fp32"),
-        pytest.param("cross_entropy", "bf16", marks=pytest.mark.full),
-        pytest.param("log_softmax", "fp32", marks=pytest.mark.full),
-        pytest.param("log_softmax", "bf16", marks=pytest.mark.full),
-        pytest.param("kl_divergence", "fp32", marks=pytest.mark.full),
+        slow_case("cross_entropy", "bf16"),
+        slow_case("log_softmax", "fp32"),
+        slow_case("log_softmax", "bf16"),
+        slow_case("kl_divergence", "fp32"),
         ("kl_divergence", "bf16"),
     ],
 )

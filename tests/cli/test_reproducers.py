@@ -18,6 +18,7 @@ from program import (
     explain,
     kinds,
     offered,
+    slow_case,
     ulpgate,
     zoo_variants,
 )
@@ -28,10 +29,8 @@ from test_zoo_calls import OF_LAYOUTS, OF_OPTIONS
 FULL = pytest.mark.full
 FIXED = BUILD / "lib" / "ulpgate" / "fixed.so"
 COLLAPSE = "--op cross_entropy --dtype fp32 --logits=17,0 --target 0"
-
-
-def quick_only(names, quick):
-    return [pytest.param(name, marks=() if name in quick else FULL) for name in names]
+QUICK_FAULTS = {"all-masked-is-nan", "nan-clamped-away"}
+QUICK_FAULTS_OF_CALLS = {"smoothing-not-weighted", "padding-overlooked", "logits-read-after-the-gradient"}
 
 
 def assert_shown_until_mended(result, variant=None, mended_variant=None, mended_library=()):
@@ -45,17 +44,14 @@ def replayed(implementation, witness, *flags, variant=None):
     return ulpgate("replay", implementation, "witness.json --json -", *flags, variant=variant).result
 
 
-@pytest.mark.parametrize("variant", quick_only(zoo_variants("faults"), ["all-masked-is-nan", "nan-clamped-away"]))
+@pytest.mark.parametrize("variant", [slow_case(x, quick=x in QUICK_FAULTS) for x in zoo_variants("faults")])
 def test_the_zoos_faults(variant):
     result = check(ZOO, "--level textbook --op", FAULTS[variant][0], variant=variant).result
     assert_shown_until_mended(result, variant, "sequential")
 
 
 @pytest.mark.parametrize(
-    "variant",
-    quick_only(
-        [*OF_OPTIONS, *OF_LAYOUTS], ["smoothing-not-weighted", "padding-overlooked", "logits-read-after-the-gradient"]
-    ),
+    "variant", [slow_case(x, quick=x in QUICK_FAULTS_OF_CALLS) for x in [*OF_OPTIONS, *OF_LAYOUTS]]
 )
 def test_faults_of_options_and_layouts(variant):
     result = check(
@@ -105,7 +101,7 @@ def test_what_a_kernel_has_declared_or_declined_is_no_fault():
 @pytest.mark.parametrize(
     ("op", "dtype"),
     [
-        pytest.param(op, dtype, marks=() if (op, dtype) == ("kl_divergence", "bf16") else FULL)
+        slow_case(op, dtype, quick=(op, dtype) == ("kl_divergence", "bf16"))
         for op in ("softmax", "log_softmax", "cross_entropy", "kl_divergence")
         for dtype in ("fp64", "fp32", "bf16", "fp16")
     ],

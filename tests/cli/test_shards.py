@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import FINDINGS, NUMERIC, PASSED, QUICK_FP32, UNRULY, check, only_when_full, ulpgate, untimed
+from program import FINDINGS, NUMERIC, PASSED, QUICK_FP32, UNRULY, check, slow_case, ulpgate, untimed
 
 SUBJECTS = {
     "standard": (["standard --op cross_entropy --dtype bf16"], None),
@@ -14,7 +14,7 @@ SUBJECTS = {
 }
 
 
-@pytest.mark.parametrize("subject", ["standard", "overrun", *only_when_full("paper", "tail")])
+@pytest.mark.parametrize("subject", [slow_case(x, quick=x in ("standard", "overrun")) for x in SUBJECTS])
 def test_threads_and_shards_give_one_result(subject):
     words, variant = SUBJECTS[subject]
     whole = check(*words, "--threads 1", variant=variant)

@@ -1,7 +1,19 @@
 """A blind check finds each fault of the zoo and gives it its kind, and finds none in the sound kernels."""
 
 import pytest
-from program import EXHAUSTIVE, FEW_ROWS, FINDINGS, KERNEL_OPS, NARROW, PASSED, ZOO, kinds, ulpgate, zoo_variants
+from program import (
+    EXHAUSTIVE,
+    FEW_ROWS,
+    FINDINGS,
+    KERNEL_OPS,
+    NARROW,
+    PASSED,
+    ZOO,
+    kinds,
+    slow_case,
+    ulpgate,
+    zoo_variants,
+)
 
 # The op that shows each fault, its kind, and the cause that the first finding names, if it can tell more than the kind.
 FAULTS = {
@@ -90,7 +102,7 @@ def test_a_race_is_not_blamed_on_its_inputs():
 @pytest.mark.parametrize(
     ("variant", "op"),
     [
-        pytest.param(variant, op, marks=() if (v - o) % len(KERNEL_OPS) == 0 else pytest.mark.full)
+        slow_case(variant, op, quick=(v - o) % len(KERNEL_OPS) == 0)
         for v, variant in enumerate(zoo_variants("sound_styles"))
         for o, op in enumerate(KERNEL_OPS)
     ],

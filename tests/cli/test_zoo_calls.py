@@ -1,7 +1,7 @@
 """A blind check finds each fault of options and layouts, names its kind, and keeps only what matters in the witness."""
 
 import pytest
-from program import FINDINGS, FULL, PASSED, ZOO_CALLS, check, kinds, ulpgate
+from program import FINDINGS, FULL, PASSED, ZOO_CALLS, check, kinds, slow_case, ulpgate
 
 # The op that shows each fault, its kind, and the options that its witness needs.
 OF_OPTIONS = {
@@ -113,7 +113,7 @@ def test_a_kernel_that_opts_in_to_no_rows_must_survive_them():
 
 
 @pytest.mark.parametrize("op", ["softmax", "cross_entropy", "kl_divergence", "jsd"])
-@pytest.mark.parametrize("variant", ["sound", "reciprocals", pytest.param("masks-kept", marks=pytest.mark.full)])
+@pytest.mark.parametrize("variant", ["sound", "reciprocals", slow_case("masks-kept")])
 def test_a_sound_style_passes_textbook(variant, op):
     run = check_zoo(variant, op)
     assert (run.status, run.result["findings"]) == (PASSED, [])

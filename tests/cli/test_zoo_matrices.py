@@ -16,6 +16,7 @@ from program import (
     environment,
     kinds,
     read_json,
+    slow_case,
     ulpgate,
     untimed,
 )
@@ -74,15 +75,6 @@ SOUND = {
 SMALL = "--max-rows 9 --max-classes 40"
 
 
-def first_of_each(groups):
-    """The others are left to the full tests."""
-    return [
-        pytest.param(*key, name, marks=pytest.mark.full if k else ())
-        for key, names in groups
-        for k, name in enumerate(names.split())
-    ]
-
-
 def limits(variant):
     return "" if FULL or variant in OF_LONG_ROWS else "--max-rows 130 --max-classes 300"
 
@@ -92,7 +84,13 @@ def check_zoo(op, variant, *more, dtype="fp32"):
 
 
 @pytest.mark.parametrize(
-    ("op", "cause", "variant"), first_of_each(((op, cause), x) for op in FAULTS for cause, x in FAULTS[op].items())
+    ("op", "cause", "variant"),
+    [
+        slow_case(op, cause, x, quick=k == 0)
+        for op in FAULTS
+        for cause, names in FAULTS[op].items()
+        for k, x in enumerate(names.split())
+    ],
 )
 def test_a_fault_is_found_and_named(op, cause, variant):
     run = check_zoo(op, variant, limits(variant))
@@ -102,7 +100,9 @@ def test_a_fault_is_found_and_named(op, cause, variant):
 
 
 @pytest.mark.parametrize("dtype", DTYPES[1:])
-@pytest.mark.parametrize(("op", "variant"), first_of_each(((op,), names) for op, names in SOUND.items()))
+@pytest.mark.parametrize(
+    ("op", "variant"), [slow_case(op, x, quick=x == "sound") for op in SOUND for x in SOUND[op].split()]
+)
 @pytest.mark.in_turn("dtype")
 def test_a_sound_style_passes_textbook(op, variant, dtype):
     for seed in range(3 if FULL else 1):
@@ -117,9 +117,7 @@ def test_a_cubic_exp_is_sound_in_16_bits_and_must_be_declared_in_fp32():
     assert check_zoo(ATTENTION, "cubic-exp", "--exp-error 1e-4").status == PASSED
 
 
-@pytest.mark.parametrize(
-    "dtype", [pytest.param(x, marks=() if x in ("fp32", "fp16") else pytest.mark.full) for x in DTYPES]
-)
+@pytest.mark.parametrize("dtype", [slow_case(x, quick=x in ("fp32", "fp16")) for x in DTYPES])
 @pytest.mark.parametrize("op", [LINEAR, ATTENTION])
 def test_fixed_passes_strict(op, dtype):
     result = check("fixed --op", op, "--dtype", dtype).result
@@ -203,7 +201,7 @@ def test_fuzzing_finds_a_fault_and_keeps_a_corpus(op):
     assert faulty.result["search"]["entries_loaded"] == sound.result["search"]["entries_kept"] > 0
 
 
-@pytest.mark.parametrize(("variant",), first_of_each([((), " ".join(OF_RANKS))]))  # noqa: PT006
+@pytest.mark.parametrize("variant", [slow_case(x, quick=x == OF_RANKS[0]) for x in OF_RANKS])
 def test_a_fault_between_ranks_shows_only_there(variant):
     assert check_zoo(LINEAR, variant, SMALL, "--parts 3").status == FINDINGS
     assert check_zoo(LINEAR, variant, SMALL).status == PASSED

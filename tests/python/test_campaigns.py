@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import reproduce
-from program import EXHAUSTIVE, FINDINGS, PASSED, offered, read_json, ulpgate
+from program import EXHAUSTIVE, FINDINGS, PASSED, offered, read_json, slow_case, ulpgate
 
 WITNESSES = Path(__file__).parents[1] / "data" / "campaigns"
 SECONDS = os.environ.get("ULPGATE_FUZZ_SECONDS", "20" if EXHAUSTIVE else "4")
@@ -41,7 +41,7 @@ def test_a_campaigns_findings_are_real(vendor, subject):
 @pytest.mark.parametrize(
     "path",
     [
-        pytest.param(path, id=path.stem, marks=() if path.stem in ("ggml", "onednn3") else pytest.mark.full)
+        slow_case(path, id=path.stem, quick=path.stem in ("ggml", "onednn3"))
         for path in sorted(WITNESSES.glob("*.json"))
     ],
 )

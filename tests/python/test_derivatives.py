@@ -9,7 +9,7 @@ import pytest
 import reproduce
 import stock
 import torch
-from program import DTYPES, FINDINGS, FULL, OPS, PASSED, UNCHECKED, check, explain, read_json, shell
+from program import DTYPES, FINDINGS, FULL, OPS, PASSED, UNCHECKED, check, explain, read_json, shell, slow_case
 from program import ulpgate as run_program
 from torch.nn import functional
 
@@ -72,7 +72,7 @@ def test_the_oracle_agrees_with_autograd_in_fp64(op):
 @pytest.mark.parametrize(
     ("op", "dtype"),
     [
-        pytest.param(op, dtype, marks=() if o % 3 == 0 and d == o // 3 % 4 else pytest.mark.full)
+        slow_case(op, dtype, quick=o % 3 == 0 and d == o // 3 % 4)
         for o, op in enumerate(["softmax", "log_softmax", "logsumexp", "cross_entropy", "binary_cross_entropy"])
         for d, dtype in enumerate(DTYPES)
     ],
@@ -159,12 +159,7 @@ def test_what_an_op_lacks_is_refused():
 
 @pytest.mark.parametrize(
     ("dtype", "teacher"),
-    [
-        pytest.param(a, b, marks=() if (a, b) in (("bf16", "fp32"), ("fp64", "fp16")) else pytest.mark.full)
-        for a in DTYPES
-        for b in DTYPES
-        if a != b
-    ],
+    [slow_case(a, b, quick=(a, b) in (("bf16", "fp32"), ("fp64", "fp16"))) for a in DTYPES for b in DTYPES if a != b],
 )
 @pytest.mark.in_turn("teacher")
 def test_fixed_takes_a_teacher_in_another_format(dtype, teacher):

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 import torch
-from program import DTYPES, EXHAUSTIVE, FULL
+from program import DTYPES, EXHAUSTIVE, FULL, slow_case
 
 import ulpgate
 import ulpgate.jax
@@ -34,7 +34,7 @@ OPS = list(SETTINGS)
 
 def pairs(*quick):
     """Each op in each format, of which the quick tests take some."""
-    return [pytest.param(op, x, marks=() if (op, x) in quick else pytest.mark.full) for op in OPS for x in DTYPES]
+    return [slow_case(op, x, quick=(op, x) in quick) for op in OPS for x in DTYPES]
 
 
 def drop_in(module, op):

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from program import EXHAUSTIVE, PASSED, check, offered, only_when_full
+from program import EXHAUSTIVE, PASSED, check, offered, slow_case
 from program import ulpgate as run
 from torch.nn import functional
 
@@ -52,7 +52,7 @@ def baseline(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "worse", [clamped_at_50, small_losses_zeroed, *only_when_full(last_column_dropped, cast_to_bf16)]
+    "worse", [clamped_at_50, small_losses_zeroed, slow_case(last_column_dropped), slow_case(cast_to_bf16)]
 )
 def test_a_worse_loss_fails(worse, baseline):
     report = gate(worse, baseline, seed=1, verbose=True)

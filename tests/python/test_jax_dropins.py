@@ -14,6 +14,7 @@ import stock as plain
 import torch
 from jax import Array
 from jax_versions import enable_x64
+from program import slow_case
 
 from ulpgate.jax import cross_entropy, distillation, jsd, kl_divergence, log_softmax, reverse_kl, softmax
 
@@ -63,7 +64,7 @@ OPTIONS = {
 
 def ops(*quick: str, among: Any = PLAIN) -> list[Any]:
     """Every op, of which the quick tests take some."""
-    return [pytest.param(op, marks=() if op in quick else pytest.mark.full) for op in among]
+    return [slow_case(op, quick=op in quick) for op in among]
 
 
 @pytest.fixture(autouse=True)
@@ -171,7 +172,7 @@ def test_student_equal_to_teacher_gives_exactly_zero(op: str) -> None:
     assert op == "distillation" or not np.any(np.asarray(value))
 
 
-@pytest.mark.parametrize("options", [{"ignore_index": -1}, pytest.param(OPTIONS["index"], marks=pytest.mark.full)])
+@pytest.mark.parametrize("options", [{"ignore_index": -1}, slow_case(OPTIONS["index"])])
 def test_ignored_row_may_hold_anything(options: dict[str, Any]) -> None:
     z, index = arguments("index")
     step = jax.jit(partial(run, partial(cross_entropy, **options, reduction="mean")))
@@ -347,7 +348,7 @@ def test_refuses(call: Function, error: type[Exception], message: str) -> None:
         ("distillation", [0, 0], [0, -120], math.log(2), [-0.5, 0.5]),
         ("distillation", [0, 2**-30], [0, 0], math.log(2), [-(2**-32), 2**-32]),
         ("distillation", [30, 0], [0, -INF], math.exp(-30), [-math.exp(-30), math.exp(-30)]),
-        pytest.param("reverse_kl", [0, 2**-30], [0, 0], 2**-63, [-(2**-32), 2**-32], marks=pytest.mark.full),
+        slow_case("reverse_kl", [0, 2**-30], [0, 0], 2**-63, [-(2**-32), 2**-32]),
         ("jsd", [0, 2**-30], [0, 0], 2**-65, [-(2**-34), 2**-34]),
         ("jsd", [0, -INF], [-INF, 0], math.log(2), [0, 0]),
     ],

@@ -8,6 +8,7 @@ import numpy as np
 import optax
 import pytest
 from jax_versions import enable_x64
+from program import slow_case
 
 import ulpgate.jax as fixed
 
@@ -38,7 +39,7 @@ def assert_agree(ours, stock, *args, given=None):
 
 
 def full(*values):
-    return pytest.param(*values, marks=pytest.mark.full)
+    return slow_case(*values)
 
 
 @pytest.mark.parametrize("name", ["softmax", full("log_softmax")])

@@ -7,7 +7,7 @@ import psutil
 import pytest
 import torch
 import torch.distributed as dist
-from program import FULL, only_when_full
+from program import FULL, slow_case
 
 import ulpgate
 
@@ -33,7 +33,7 @@ def no_rank_is_left():
 
 @pytest.mark.parametrize(
     ("function", "op"),
-    [(styles.split_cross_entropy, "cross_entropy"), *only_when_full((styles.split_loss, "linear_cross_entropy"))],
+    [(styles.split_cross_entropy, "cross_entropy"), slow_case(styles.split_loss, "linear_cross_entropy")],
 )
 def test_sound_ranks_pass(function, op):
     report = quick(function, op, parts=3 if op == "cross_entropy" and FULL else 2)
@@ -64,7 +64,7 @@ def test_a_loss_that_only_the_first_rank_returns_is_found():
 
 @pytest.mark.parametrize(
     ("mishap", "detail"),
-    [(lambda: os._exit(7), "rank 1 exited with status 7"), *only_when_full((lambda: 1 / 0, "ZeroDivisionError"))],
+    [(lambda: os._exit(7), "rank 1 exited with status 7"), slow_case(lambda: 1 / 0, "ZeroDivisionError")],
 )
 def test_a_rank_that_fails_while_another_waits_is_reported(mishap, detail):
     def fragile(hidden, matrix, targets, class_offset):
@@ -76,7 +76,7 @@ def test_a_rank_that_fails_while_another_waits_is_reported(mishap, detail):
     assert (finding.kind, detail in finding.detail) == ("crash", True)
 
 
-@pytest.mark.parametrize("op", ["linear_cross_entropy", *only_when_full("cross_entropy")])
+@pytest.mark.parametrize("op", ["linear_cross_entropy", slow_case("cross_entropy")])
 def test_a_sum_that_stays_on_its_rank_is_one_cause(op):
     def of_logits(logits, targets, class_offset):
         whole = styles.split_cross_entropy(logits, targets, class_offset)

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 import stock as plain
 import torch
+from program import slow_case
 from torch import Tensor
 from torch.nn import functional
 
@@ -73,7 +74,7 @@ OPS |= {f"{op}+": with_options(op, **options) for op, options in OPTIONS.items()
 
 def ops(*quick: str) -> list[Any]:
     """Every op, of which the quick tests take some."""
-    return [pytest.param(op, marks=() if op in quick else pytest.mark.full) for op in OPS]
+    return [slow_case(op, quick=op in quick) for op in OPS]
 
 
 @pytest.fixture(autouse=True)
@@ -392,8 +393,8 @@ def test_vmap(op: str) -> None:
     "names",
     [
         ["log_softmax", "index+", "kl"],
-        pytest.param(PLAIN, marks=pytest.mark.full),
-        pytest.param([f"{op}+" for op in PLAIN], marks=pytest.mark.full),
+        slow_case(PLAIN),
+        slow_case([f"{op}+" for op in PLAIN]),
     ],
     ids=",".join,
 )

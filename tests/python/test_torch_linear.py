@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import stock as plain
 import torch
+from program import slow_case
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
@@ -103,7 +104,7 @@ WRAPPERS = {
     "symbolic_trace": torch.fx.symbolic_trace,
     "export": exported,
     "aot": partial(torch.compile, fullgraph=True, backend="aot_eager"),
-    "inductor": pytest.param(partial(torch.compile, fullgraph=True, dynamic=True), marks=pytest.mark.full),
+    "inductor": slow_case(partial(torch.compile, fullgraph=True, dynamic=True)),
 }
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+from program import slow_case
 from torch.utils.checkpoint import checkpoint
 
 import ulpgate.torch as fixed
@@ -150,7 +151,7 @@ def operator_calls():
         marks = () if name == "index" else pytest.mark.full
         upstream = torch.ones_like(torch.ops.ulpgate.rows(*call))
         yield pytest.param("rows", call, id=name, marks=marks)
-        yield pytest.param("rows_gradient", (upstream, *call), id=f"{name}-gradient", marks=pytest.mark.full)
+        yield slow_case("rows_gradient", (upstream, *call), id=f"{name}-gradient")
     layer = hidden, matrix, bias, rows, None
     yield pytest.param("linear", (*layer, *of_indices), id="linear")
     yield pytest.param(

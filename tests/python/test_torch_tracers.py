@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 import torch
 from functorch.compile import make_boxed_func
+from program import slow_case
 from stock import value_and_gradients as run
 from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
@@ -124,7 +125,7 @@ TRACERS: dict[str, tuple[Callable[..., Function], list[str]]] = {
 @pytest.mark.parametrize(
     ("tracer", "name"),
     [
-        pytest.param(tracer, name, marks=() if name in quick else pytest.mark.full, id=f"{label}-{name}")
+        slow_case(tracer, name, quick=name in quick, id=f"{label}-{name}")
         for label, (tracer, quick) in TRACERS.items()
         for name in NAMES
     ],

@@ -7,7 +7,7 @@ import pytest
 import reproduce
 import stock
 import torch
-from program import DTYPES, FULL, ROOT, only_when_full
+from program import DTYPES, FULL, ROOT, slow_case
 from torch.nn import functional
 
 import ulpgate
@@ -26,11 +26,7 @@ def found(report, level):
 
 @pytest.mark.parametrize(
     ("op", "dtype"),
-    [
-        pytest.param(op, dtype, marks=() if o == d else pytest.mark.full)
-        for o, op in enumerate(OPS)
-        for d, dtype in enumerate(DTYPES)
-    ],
+    [slow_case(op, dtype, quick=o == d) for o, op in enumerate(OPS) for d, dtype in enumerate(DTYPES)],
 )
 def test_the_stock_formula_in_fp64_passes_textbook(op, dtype):
     def loss(logits, *second, reduction="none"):
@@ -91,7 +87,7 @@ def test_an_element_that_takes_its_neighbours_label_is_found():
     assert not quick(loss, "binary_cross_entropy", level="textbook")
 
 
-@pytest.mark.parametrize("op", ["binary_cross_entropy", *only_when_full("entropy")])
+@pytest.mark.parametrize("op", ["binary_cross_entropy", slow_case("entropy")])
 def test_pytorchs_findings_come_back_without_ulpgate(op):
     (result,) = quick("torch", op, framework=None).results
     assert result.json["logits_checked"] > 1e4

@@ -80,8 +80,10 @@ def test_a_known_fault_is_found_while_it_is_there(vendor, op, dtype, faults):
 )
 def test_each_finding_is_reproduced_without_ulpgate(vendor, op):
     """test_matrix_ops.py has the other ops."""
+    offered_dtypes = offered(vendor)["ops"][op]
     # These two take long over each format.
-    dtypes = {"liger": ["fp32"], "torch-compile": ["bf16"]}.get(vendor, offered(vendor)["ops"][op])
+    dtypes = {"liger": ["fp32"], "torch-compile": ["bf16"]}.get(vendor, offered_dtypes)
+    # Not by `in_turn`: a vendor's formats are not known when the tests are collected.
     turn = list(VENDORS[vendor].ops).index(op) % len(dtypes)
     run = check(vendor, "--op", op, "--dtype", ",".join(dtypes) if EXHAUSTIVE else dtypes[turn])
     assert run.status in (PASSED, FINDINGS)

@@ -17,6 +17,7 @@ from program import (
     is_running,
     kinds,
     shell,
+    slow_case,
     ulpgate,
     wait_until,
 )
@@ -150,7 +151,7 @@ def test_the_op_and_an_unclear_framework_are_asked_for():
         ("sys.exit(4)", "SystemExit"),
         ("os._exit(4)", "exited with status 4"),
         ("os.kill(os.getpid(), signal.SIGSEGV)", "signal 11"),
-        pytest.param("time.sleep(600)", "no answer within 2 s", marks=pytest.mark.full),
+        slow_case("time.sleep(600)", "no answer within 2 s"),
     ],
 )
 def test_misbehaving_on_some_inputs_is_a_crash(act, detail):

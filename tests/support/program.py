@@ -82,11 +82,11 @@ def by_effort(quick, full, exhaustive):
     return exhaustive if EXHAUSTIVE else full if FULL else quick
 
 
-def only_when_full(*cases):
-    """For `parametrize`: further cases of a slow test. A tuple holds several parameters."""
+def slow_case(*values, quick=False, id=None):
+    """For `parametrize`: it is left to the full tests, unless it is one of the few that the quick tests take."""
     import pytest  # ./dev gpu uses this module without it
 
-    return [pytest.param(*case if isinstance(case, tuple) else [case], marks=pytest.mark.full) for case in cases]
+    return pytest.param(*values, marks=() if quick else pytest.mark.full, id=id)
 
 
 def _no_json(word):
