@@ -181,7 +181,7 @@ std::string explanation_text(const Explanation& explanation) {
       const Format& format = *result.signature->output_format[output];
       const int digits = std::max(6, format.precision * 3 / 10 + 2);
       const auto cell = [](double x) { return std::isnan(x) ? std::string("-") : rough(x); };
-      text += fmt::format("  {:{}}{:>25.{}g}{:>27}{:>11}{:>11}{:>11}\n", name_at(explanation, outputs, output, k),
+      text += fmt::format("  {:{}}{:>25.{}g} {:>26}{:>11}{:>11}{:>11}\n", name_at(explanation, outputs, output, k),
                           name_width, std::isnan(element.got) ? kNan : element.got, std::min(digits, 17),
                           abridged(element.exact, std::min(digits, 17)), cell(element.ulps),
                           cell(element.over_textbook), cell(element.over_strict));

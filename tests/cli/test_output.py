@@ -126,3 +126,8 @@ def test_a_refused_run_keeps_the_earlier_result():
 
 def test_a_report_that_cannot_be_written_is_an_error():
     shell("ulpgate explain fixed --op softmax --logits=1,2 > /dev/full").assert_refused("No space left")
+
+
+def test_a_long_exact_value_stays_apart_from_what_was_got():
+    ran = ulpgate("explain fixed --op softmax --dtype fp32 --logits=1e18,0")
+    assert re.search(r"value\[1\] +0 [\d.]+e-434294\d{12} ", ran.out)
