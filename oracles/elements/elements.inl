@@ -47,15 +47,17 @@ void expect_elements(Problem& problem, Rule rule) {
 
   const Exact share = Exact(1.0) / problem.divisor();
   problem.gradient.each([&](const Index& k) {
-    const Exact upstream = Exact(rows.load(kUpstream, k)) * share;
+    const Real undivided = rows.load(kUpstream, k);
+    const Exact upstream = Exact(undivided) * share;
     const Real size = abs(real(upstream));
+    const Real scale = scales.get(k) * problem.scale_of_factor(size, undivided == 0.0);
     const Allowance allowance = (Allowance{of_textbook.get(k), of_strict.get(k)} + problem.tiny) * size;
     // The upstream gradient may underflow when it is divided, and a large slope magnifies that.
     const Allowance flushed = min(problem.tiny, both(size)) * abs(slopes.real(k));
-    return Standalone{{slopes.get(k) * upstream, scales.get(k) * size, allowance + flushed, terms.get(k) * size},
+    return Standalone{{slopes.get(k) * upstream, scale, allowance + flushed, terms.get(k) * size},
                       lost_from.get(k) * size,
                       usual.get(k) * size,
                       lost_from.get(k) >= 0.0,
-                      has_nan(k) & (size > 0.0)};
+                      has_nan(k) & (abs(undivided) > 0.0)};
   });
 }

@@ -7,10 +7,11 @@ class Chain {
       : problem_(problem), s_(s), adjusts_(problem.resolved.adjusts_gradient) {
     if (problem.signature.op->shape == Shape::per_row)
       upstream_ = Exact(problem.rows.per_row(kUpstream) * problem.sign);
+    const Mask no_upstream = real(upstream_) == 0.0;
     if (adjusts_ || problem.resolved.squared) take_options();
     upstream_ = upstream_ / problem.divisor();
     upstream_size = abs(real(upstream_));
-    upstream_scale_ = problem.scale_of_factor(upstream_size);
+    upstream_scale_ = problem.scale_of_factor(upstream_size, no_upstream | problem.weightless());
   }
 
   Expected operator()(const Index& k, const Expected& x) {
@@ -29,13 +30,16 @@ class Chain {
  private:
   [[gnu::noinline]] void take_options() {
     const ResolvedOptions& resolved = problem_.resolved;
+    const Mask no_pull = (real(upstream_) == 0.0) | problem_.ignored();
     upstream_ = upstream_ / Exact(resolved.temperature);
     if (resolved.z_loss > 0) {
       const Exact strength = Exact(2 * resolved.z_loss) * upstream_ / Exact(resolved.divisor.of_z_loss);
       const Real size = only(!problem_.ignored(), abs(real(strength)));
       const Expected lse = s_.log_sum(s_.dl(real(s_.top_l)));
-      pull_ = {only(!problem_.ignored(), strength * lse.value), problem_.scale_of_factor(size) * lse.scale,
-               lse.allowance * size};
+      // The coefficient magnifies an underflow too, beyond the options' gain.
+      const double coefficient = std::max(1.0, 2 * resolved.z_loss);
+      const Real scale = problem_.scale_of_factor(size / coefficient, no_pull) * coefficient;
+      pull_ = {only(!problem_.ignored(), strength * lse.value), scale * lse.scale, lse.allowance * size};
       log_sum_rounding_ = problem_.w * abs(real(lse.value));
     }
     upstream_ = upstream_ * problem_.factor();

@@ -7,7 +7,7 @@
   const Exact divisor = resolved.divides_value ? problem.divisor() : Exact(1.0);
   const Exact factor = problem.factor() / divisor;
   loss.value = loss.value * factor;
-  loss.scale = loss.scale * problem.scale_of_factor(real(factor));
+  loss.scale = loss.scale * problem.scale_of_factor(real(factor), problem.weightless());
   loss.terms = loss.terms * real(factor);
   Allowance added = problem.w * abs(real(loss.value)) + problem.tiny * resolved.gain;
   if (resolved.z_loss > 0) {
@@ -18,7 +18,7 @@
     const Exact term = strength * lse.value * lse.value;
     const Allowance of_square = lse.allowance * (lse.allowance + 2.0 * abs(real(lse.value)));
     loss.value = loss.value + term;
-    loss.scale = loss.scale + 2.0 * real(strength) * lse.scale * lse.scale;
+    loss.scale = loss.scale + 2.0 * problem.scale_of_factor(real(strength), problem.ignored()) * lse.scale * lse.scale;
     added = added + of_square * real(strength) + problem.w * (abs(real(loss.value)) + real(term));
   }
   loss.allowance = loss.allowance * real(factor) + added;

@@ -28,7 +28,11 @@
   });
   expect_weighted_loss(problem, s, [&](const Index& k) {
     const Mask positive = (label(k) + smoothing > 0.0) & (rows.load(kWeights, k) > 0.0);
-    return Weight{x.get(k), positive, error(k), only(positive & (x.real(k) < 0x1p-900), kUnderflowScale)};
+    // Unless it is magnified over 2^20 times, what x has lost is within the slack of the allowance's `tiny`.
+    const Real l = s.rough(k).l;
+    const Mask coarse = problem.is_coarse(x.real(k)) & (l + s.dl(l).textbook > 0x1p20);
+    const Real underflow_scale = only(positive & (x.real(k) < 0x1p-900), select(coarse, kInfinity, kUnderflowScale));
+    return Weight{x.get(k), positive, error(k), underflow_scale};
   });
   if (!problem.has_gradient()) return;
 

@@ -191,6 +191,9 @@ class Comparer {
     return strict + tiny_.strict + leading_power(real(value)) * two_ulps_;
   }
 
+  /// The least that an allowance may be, if it has overflowed.
+  static Real before_overflow(Real allowed) { return select(allowed == kInfinity, kFp64.largest(), allowed); }
+
   [[nodiscard]] Real in_ulps(Real error, Real power) const {
     if constexpr (kJudgesFp64) error = only(!(error < kLeastCountedError), error);
     return error * twice_inverse(power) * ulps_per_two_;
@@ -217,7 +220,7 @@ class Comparer {
     if constexpr (kJudgesFp64) {
       // Here a spacing may be subnormal, and an allowance NaN from an overflow, which min() may drop.
       const Mask ordinary = (in_ulps(most, power) <= largest_[kUlps].high) & (most <= within_textbook) &
-                            (most <= within_strict) & (most <= within_conditioned);
+                            (most <= within_strict) & (most <= within_conditioned) & (allowance.textbook < kInfinity);
       return {error, allowance.strict, least_ulps, ordinary};
     }
     const Real within_ulps = largest_[kUlps].high * (0.5 * two_ulps_) * power;
@@ -236,7 +239,8 @@ class Comparer {
     const Real least_power = leading_power(max(abs(exact) + (signed_low - bound), 0.0));
     const Real most_power = leading_power(abs(exact) + (signed_low + bound));
     const Allowance allowed = allowance + tiny_ + least_power * two_ulps_;
-    const Allowance least_allowed = allowed * (1 - kSlack);
+    const Allowance least_allowed =
+        Allowance{before_overflow(allowed.textbook), before_overflow(allowed.strict)} * (1 - kSlack);
     const Allowance most_allowed = (allowance + tiny_ + most_power * two_ulps_) * (1 + kSlack);
     const Real least = max(abs(error) - bound, 0.0);
     const Real most = abs(error) + bound;

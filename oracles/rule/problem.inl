@@ -50,14 +50,23 @@ struct Problem {
   [[nodiscard]] Mask ignored() const { return (resolved.targets.empty() ? Real(0.0) : rows.target()) < 0.0; }
   [[nodiscard]] Exact divisor() const { return Exact(resolved.divisor.parts[0]) + Exact(resolved.divisor.parts[1]); }
 
+  [[nodiscard]] Mask weightless() const {
+    return (resolved.row_weights.empty() ? Real(1.0) : rows.per_row(resolved.row_weights)) == 0.0;
+  }
+
   /// What a row's loss is multiplied by: its target's weight, and the temperature's square.
   [[nodiscard]] Exact factor() const {
     const Exact root(resolved.squared ? resolved.temperature : 1.0);
     return Exact(rows.per_row(resolved.row_weights)) * root * root;
   }
 
-  /// A factor that is a product of options may underflow, and then a large entry magnifies what it has lost.
-  [[nodiscard]] Real scale_of_factor(Real size) const { return size + kUnderflowScale * resolved.gain; }
+  /// A factor that is a product of options may underflow, and then a large entry magnifies what it has lost:
+  /// at most kUnderflow * gain. The scale covers that in the answer. An allowance has only its slack, so the row goes
+  /// to the next tier, by an infinite scale, where the factor is too coarse for that.
+  [[nodiscard]] Real scale_of_factor(Real size, Mask is_zero) const {
+    return only(!is_zero, select(is_coarse(size), kInfinity, size + kUnderflowScale * resolved.gain));
+  }
+  [[nodiscard]] Mask is_coarse(Real size) const { return size < kUnderflow * resolved.gain * (2 / kAllowanceSlack); }
 
   /// One term's share of order(): a term cannot lose more than itself, or than a rounding of the whole sum.
   [[nodiscard]] Real order_term(Real magnitude, Real size) const { return 4.0 * min(magnitude * units.u, size); }

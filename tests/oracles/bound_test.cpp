@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "oracles/judge.hpp"
 #include "tests/support/audit.hpp"
 
 namespace ulpgate::testing {
@@ -40,10 +41,40 @@ TEST(Bounds, HoldWhereAFactorUnderflowsAndALargeEntryMagnifiesIt) {
   Batch batch = signature.blank_batch(1, 3);
   batch.logits = {0, -1, 100};
   batch.second = {1e80, -1, 100};
-  batch.upstream = {4.9130817e-317};
+  batch.upstream = {4.9130817e-311};
   Audit audit(1);
   audit.add(signature, batch);
   EXPECT_EQ(audit.elements, 4U);
+  EXPECT_EQ(audit.unknown, 0U);
+  EXPECT_EQ(audit.outside, 0U) << audit.first_failure;
+}
+
+TEST(Bounds, HoldForEveryOpWhereFactorsNearUnderflowMeetLargeLogits) {
+  Audit audit(1);
+  properties::Random random(1);
+  const auto faint = [&] { return random.log_uniform(kFp64.ulp(0), 0x1p-1000); };
+  for (const Op& op : kOps) {
+    for (int turn = 0; turn < by_effort(200, 2000, 20000); ++turn) {
+      const std::size_t classes = 1 + random.below(3);
+      Signature signature = with_hostile_options(Signature::plain(op, kFp64), random, classes);
+      const bool faint_options = random.one_in(3);
+      if (faint_options) std::ranges::generate(signature.options.weight, faint);
+      if (faint_options && signature.options.has(Option::z_loss)) signature.options.set(Option::z_loss, faint());
+      Batch batch = hostile_batch(signature, random, 3, classes);
+      if (!faint_options) std::ranges::generate(batch.upstream, faint);
+      batch.logits[random.below(batch.logits.size())] =
+          random.sign() * random.log_uniform(10, random.pick({700.0, 1e20, 1e150}));
+      batch.mend_for_options();
+      audit.add(signature, batch);
+      // A row that a tier hands on must still get MPFR's verdict.
+      const Outputs zeros = zero_outputs(signature, batch);
+      oracles::Judgement fast;
+      oracles::Judgement exact;
+      oracles::Judge{}({signature, batch, zeros}, {}, fast);
+      oracles::Judge{.mpfr_only = true}({signature, batch, zeros}, {}, exact);
+      ASSERT_EQ(fast.maxima, exact.maxima) << name_of(signature) << ' ' << reports::describe(batch);
+    }
+  }
   EXPECT_EQ(audit.outside, 0U) << audit.first_failure;
 }
 

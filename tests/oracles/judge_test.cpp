@@ -59,6 +59,20 @@ TEST(Judge, FastTiersGiveTheVerdictsAndMaximaOfMpfr) {
   EXPECT_GT(failing_rows, 100);
 }
 
+TEST(Judge, HandsOnARowWhoseAllowanceOverflows) {
+  Signature signature = Signature::plain(op_named("kl_divergence"), kFp64);
+  signature.options.set(Option::temperature, 3);
+  Batch batch = row_of_logits(signature, {-1.6e308, 0, -1.6e308});
+  batch.second = {-1.6e308, -1.6e308, -1.6e308};
+  const Outputs zeros = zero_outputs(signature, batch);
+  Judgement fast;
+  Judgement exact;
+  Judge{}({signature, batch, zeros}, {}, fast);
+  Judge{.mpfr_only = true}({signature, batch, zeros}, {}, exact);
+  EXPECT_GT(exact.maxima[kValue][kOverTextbook], 0.1);
+  EXPECT_EQ(fast.maxima, exact.maxima);
+}
+
 TEST(Judge, PassesTheRoundedExactAnswerAlsoWhenFlushed) {
   properties::Random random(4);
   for (const Signature& signature : all_signatures()) {
