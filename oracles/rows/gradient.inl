@@ -8,7 +8,7 @@ class Chain {
     if (problem.signature.op->shape == Shape::per_row)
       upstream_ = Exact(problem.rows.per_row(kUpstream) * problem.sign);
     const Mask no_upstream = real(upstream_) == 0.0;
-    if (adjusts_ || problem.resolved.squared) take_options();
+    if (adjusts_ || problem.resolved.squared) take_options(no_upstream);
     upstream_ = upstream_ / problem.divisor();
     upstream_size = abs(real(upstream_));
     upstream_scale_ = problem.scale_of_factor(upstream_size, no_upstream | problem.weightless());
@@ -28,9 +28,8 @@ class Chain {
   Allowance top_added = both(0.0);
 
  private:
-  [[gnu::noinline]] void take_options() {
+  [[gnu::noinline]] void take_options(Mask no_upstream) {
     const ResolvedOptions& resolved = problem_.resolved;
-    const Mask no_pull = (real(upstream_) == 0.0) | problem_.ignored();
     upstream_ = upstream_ / Exact(resolved.temperature);
     if (resolved.z_loss > 0) {
       const Exact strength = Exact(2 * resolved.z_loss) * upstream_ / Exact(resolved.divisor.of_z_loss);
@@ -38,7 +37,7 @@ class Chain {
       const Expected lse = s_.log_sum(s_.dl(real(s_.top_l)));
       // The coefficient magnifies an underflow too, beyond the options' gain.
       const double coefficient = std::max(1.0, 2 * resolved.z_loss);
-      const Real scale = problem_.scale_of_factor(size / coefficient, no_pull) * coefficient;
+      const Real scale = problem_.scale_of_factor(size / coefficient, no_upstream | problem_.ignored()) * coefficient;
       pull_ = {only(!problem_.ignored(), strength * lse.value), scale * lse.scale, lse.allowance * size};
       log_sum_rounding_ = problem_.w * abs(real(lse.value));
     }

@@ -3,7 +3,6 @@
 
 #include <iostream>
 
-#include "oracles/judge.hpp"
 #include "tests/support/audit.hpp"
 
 namespace ulpgate::testing {
@@ -46,6 +45,8 @@ TEST(Bounds, HoldWhereAFactorUnderflowsAndALargeEntryMagnifiesIt) {
   audit.add(signature, batch);
   EXPECT_EQ(audit.elements, 4U);
   EXPECT_EQ(audit.unknown, 0U);
+  batch.upstream = {4.9130817e-317};  // coarse enough to be handed on
+  audit.add(signature, batch);
   EXPECT_EQ(audit.outside, 0U) << audit.first_failure;
 }
 
@@ -67,12 +68,8 @@ TEST(Bounds, HoldForEveryOpWhereFactorsNearUnderflowMeetLargeLogits) {
       batch.mend_for_options();
       audit.add(signature, batch);
       // A row that a tier hands on must still get MPFR's verdict.
-      const Outputs zeros = zero_outputs(signature, batch);
-      oracles::Judgement fast;
-      oracles::Judgement exact;
-      oracles::Judge{}({signature, batch, zeros}, {}, fast);
-      oracles::Judge{.mpfr_only = true}({signature, batch, zeros}, {}, exact);
-      ASSERT_EQ(fast.maxima, exact.maxima) << name_of(signature) << ' ' << reports::describe(batch);
+      ASSERT_EQ(maxima_of_zeros({}, signature, batch), maxima_of_zeros({.mpfr_only = true}, signature, batch))
+          << name_of(signature) << ' ' << reports::describe(batch);
     }
   }
   EXPECT_EQ(audit.outside, 0U) << audit.first_failure;

@@ -64,13 +64,9 @@ TEST(Judge, HandsOnARowWhoseAllowanceOverflows) {
   signature.options.set(Option::temperature, 3);
   Batch batch = row_of_logits(signature, {-1.6e308, 0, -1.6e308});
   batch.second = {-1.6e308, -1.6e308, -1.6e308};
-  const Outputs zeros = zero_outputs(signature, batch);
-  Judgement fast;
-  Judgement exact;
-  Judge{}({signature, batch, zeros}, {}, fast);
-  Judge{.mpfr_only = true}({signature, batch, zeros}, {}, exact);
-  EXPECT_GT(exact.maxima[kValue][kOverTextbook], 0.1);
-  EXPECT_EQ(fast.maxima, exact.maxima);
+  const oracles::RunningMaxima exact = maxima_of_zeros({.mpfr_only = true}, signature, batch);
+  EXPECT_GT(exact[kValue][kOverTextbook], 0.1);
+  EXPECT_EQ(maxima_of_zeros({}, signature, batch), exact);
 }
 
 TEST(Judge, PassesTheRoundedExactAnswerAlsoWhenFlushed) {

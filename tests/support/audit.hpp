@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "oracles/arithmetic/tiers.hpp"
+#include "oracles/judge.hpp"
 #include "oracles/measure.hpp"
 #include "oracles/rule/units.hpp"
 #include "reports/text/wording.hpp"
@@ -22,6 +23,14 @@ inline Recording record(Tier tier, const oracles::JudgedCall& call) {
   // Asking for digits would make MPFR settle far below the finest bound, but slowly. Its own bound is added instead.
   oracles::measure(tier, call, {0, rows, nullptr, &recording});
   return recording;
+}
+
+/// The largest errors that `judge` finds in outputs of all zeros.
+inline oracles::RunningMaxima maxima_of_zeros(const oracles::Judge& judge, const Signature& signature,
+                                              const Batch& batch) {
+  oracles::Judgement judgement;
+  judge({signature, batch, zero_outputs(signature, batch)}, {}, judgement);
+  return judgement.maxima;
 }
 
 /// Compares the fast tiers with MPFR, with their bounds multiplied by `tightening`.
