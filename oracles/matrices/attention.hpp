@@ -216,16 +216,19 @@ class AttentionOracle {
           if (q[k] > 0) of_block = dq[k] * std::min<Real>(largest_size, mean_size / q[k]);
           of_block += 8 * units.u * std::min<Real>(2 * mean_size, reach * all_sizes);
         }
+        // The product of q and the scale may underflow before c magnifies it. dq has the first tiny of that.
+        const Real flushed = underflow + std::min<Real>(q[k], underflow - units.tiny) * (size[k] + mean_size);
         dg[k] = reach == 0                ? Real(0)
                 : reach > units.too_large ? Real(kInfinity)
-                                          : Real(dq[k] * size[k] + of_block + reach * (dg[k] + of_mean) + underflow);
+                                          : Real(dq[k] * size[k] + of_block + reach * (dg[k] + of_mean) + flushed);
       }
       allow_zero_sum<Real>(g, dg, top, units);
       for (std::size_t k = 0; cap_.cap > 0 && k < width_; ++k) {
         if (dq[k] == 0) continue;
-        // Autodiff multiplies by the cap, the slope and 1 / cap in turn.
+        // Autodiff multiplies by the cap, the slope and 1 / cap in turn. Other code may give q the slope before c.
         dg[k] = cap_.error_behind(g[k], dg[k], score(k), error_of_score(block, r, k, units), units) +
-                underflow / std::min(1.0, cap_.cap);
+                underflow / std::min(1.0, cap_.cap) +
+                std::min<Real>(q[k] * cap_.slope(score(k)), underflow) * (size[k] + mean_size);
         if ((abs(g[k]) + dg[k]) * cap_.cap > units.too_large) dg[k] = kInfinity;
       }
     }

@@ -227,7 +227,11 @@ class LinearOracle {
     const Real factor = abs(factor_of(block.first + r));
     const bool is_scaled = divided_by_ != 1 || temperature_ != 1 || !options_.weight.empty() || cap_.cap > 0;
     // A fused forward pass keeps the gradient before the upstream one is known, and there it may underflow.
-    const double underflow = rule.tiny * (is_scaled ? gain_ * std::max(1.0, std::abs(upstream(block.first + r))) : 1);
+    const double late = rule.tiny * gain_ * std::max(1.0, std::abs(upstream(block.first + r)));
+    const double underflow = is_scaled ? late : rule.tiny;
+    // So may a partial product of the z-loss's term, before the lse or the coefficient magnifies it.
+    const Real late_lse = std::max<Real>(1, abs(softmax.lse));
+    const Real most_flushed = late * std::max<Real>(1, 2 * z_loss_);
     for (std::size_t k = 0; k < classes_; ++k) {
       const Real entry = z_loss_ > 0 ? Real(abs(g[k]) + abs(pull) * softmax.q[k]) : Real(abs(g[k]));
       if (z_loss_ > 0) dg[k] += softmax.dq[k] * (abs(pull) + of_pull) + softmax.q[k] * of_pull + rule.w * entry;
@@ -235,6 +239,7 @@ class LinearOracle {
       if (cap_.cap > 0)
         dg[k] = cap_.error_behind(entry, dg[k], logit(block, r, k), error_of_logit(block, r, k, rule), rule);
       dg[k] = (factor != 0 || dg[k] == kInfinity ? Real(dg[k] * factor) : Real(0)) + underflow;
+      if (z_loss_ > 0) dg[k] += late_lse * std::min<Real>(most_flushed, 2 * z_loss_ * factor * softmax.q[k]);
     }
   }
 

@@ -99,5 +99,5 @@ inline void jsd(Problem& problem) {
       problem, s,
       {terms.total(rows), scale.total(rows), plain.total(rows) + summing + underflow, problem.gap_scale * magnitude},
       problem.scaled(demanded.total(rows) + summing) + underflow, magnitude < 0.0);
-  if (problem.has_gradient()) expect_centred(problem, s, costs);
+  if (problem.has_gradient()) expect_centred(problem, s, costs, 1 - beta);
 }

@@ -67,12 +67,19 @@ struct Costs {
 };
 
 /// Compares the gradient with q (cost - sum(q cost)): that of softmax, for an upstream gradient with an error.
-[[gnu::noinline]] inline void expect_centred(Problem& problem, const Softmax& s, const Costs& costs) {
+/// `share` is a factor of every cost, which sound code may apply to q instead.
+[[gnu::noinline]] inline void expect_centred(Problem& problem, const Softmax& s, const Costs& costs, double share = 1) {
   Rows& rows = problem.rows;
+  Chain chain(problem, s);
+  // The product of q and the other factors may underflow before the cost magnifies it.
+  const Allowance partial = problem.partial_underflow();
+  const Allowance of_q{partial.textbook / chain.upstream_size, partial.strict / chain.upstream_size};
+  const Allowance most_flushed = max(of_q, problem.tiny) * (1 / share);
+  const auto dq = [&](const Index& k) { return s.dq(k, most_flushed); };
   const auto term_size = [&](const Index& k) { return s.rough_q(k) * costs.sizes.get(k); };
   const auto term_error = [&](const Index& k) {
     const Allowance error{costs.textbook_errors.get(k), costs.strict_errors.get(k)};
-    return s.dq(k) * costs.sizes.get(k) + error * (s.dq(k) + s.rough_q(k));
+    return dq(k) * costs.sizes.get(k) + error * (s.dq(k) + s.rough_q(k));
   };
   ExactSum at_top{};
   Sum scale_at_top{};
@@ -105,8 +112,14 @@ struct Costs {
   const Real magnitude = sizes.total(rows);
   const Real mean_size = floored_sizes.total(rows);
   const Allowance mean_error = errors.total(rows) + problem.dot(magnitude, term_size);
-  expect_zero_sum(problem, s, [&](const Index& k) {
-    const Allowance error = term_error(k) + s.dq(k) * magnitude + mean_error * (s.dq(k) + s.rough_q(k));
+  if (problem.resolved.softcap > 0) {
+    // So may that of q and the cap's slope. The cap bounds the costs.
+    Real largest = 0.0;
+    rows.each([&](const Index& k) { largest = max(largest, costs.sizes.get(k)); });
+    problem.gradient.allow_underflow(partial * ((rows.largest(largest) + magnitude) / share));
+  }
+  expect_zero_sum(problem, s, chain, [&](const Index& k) {
+    const Allowance error = term_error(k) + dq(k) * magnitude + mean_error * (s.dq(k) + s.rough_q(k));
     return Expected{term(k) - s.q(k) * mean, term_scale(k) + (s.rough_q(k) + kUnderflowScale) * mean_scale,
                     problem.scaled(error) + problem.tiny,
                     (problem.gap_scale * s.rough_q(k) + problem.floored(0.0)) * (costs.sizes.get(k) + mean_size)};

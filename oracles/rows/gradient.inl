@@ -40,6 +40,9 @@ class Chain {
       const Real scale = problem_.scale_of_factor(size / coefficient, no_upstream | problem_.ignored()) * coefficient;
       pull_ = {only(!problem_.ignored(), strength * lse.value), scale * lse.scale, lse.allowance * size};
       log_sum_rounding_ = problem_.w * abs(real(lse.value));
+      const Real late_factor = max(abs(real(lse.value)), 1.0);
+      pull_bound_ = size * late_factor;
+      pull_underflow_ = problem_.partial_underflow() * coefficient * late_factor;
     }
     upstream_ = upstream_ * problem_.factor();
   }
@@ -48,6 +51,7 @@ class Chain {
     const ResolvedOptions& resolved = problem_.resolved;
     Allowance added = (problem_.w + resolved.divisor.error) * abs(real(x.value)) + problem_.tiny * resolved.gain;
     Allowance slope = both(1.0);
+    Allowance flushed = both(0.0);
     if (resolved.z_loss > 0) {
       // This term's q may be exp(x - logsumexp), which takes in the rounding of that.
       const Softmax::Class c = s_.rough(k);
@@ -57,6 +61,7 @@ class Chain {
       x.value = x.value + pull_.value * s_.q(k);
       x.scale = x.scale + pull_.scale * (c.q + kUnderflowScale);
       added = added + dq * (pull_.allowance + pull) + (pull_.allowance + problem_.w * pull) * c.q;
+      flushed = min(pull_underflow_, max(both(c.q), problem_.tiny) * pull_bound_);
     }
     if (resolved.softcap > 0) {
       // Sound code takes the slope as 1 - tanh^2, which cancels. A mask that is kept may have a slope of 0 or 1.
@@ -70,6 +75,7 @@ class Chain {
       x.scale = x.scale * (real(exact_slope) + kUnderflowScale);
       x.terms = x.terms * real(exact_slope);
     }
+    added = added + flushed;
     top_slope = select(s_.peak.is_top(k), slope, top_slope);
     top_added = select(s_.peak.is_top(k), added, top_added);
     return {x.value, x.scale, x.allowance * slope + added, x.terms};
@@ -82,6 +88,9 @@ class Chain {
   Real upstream_scale_ = 1.0;
   Expected pull_{Exact(0.0), 0.0, both(0.0)};  ///< the z-loss adds this times q
   Allowance log_sum_rounding_ = both(0.0);
+  /// A partial product of the z-loss's term may underflow. That loses this much, and at most q times the bound.
+  Allowance pull_underflow_ = both(0.0);
+  Real pull_bound_ = 0.0;
 };
 
 /// For a gradient with no rule for its top class.
@@ -95,10 +104,9 @@ void expect_entries(Problem& problem, const Softmax& s, Entry entry) {
 /// For a gradient whose entries sum to zero before the options. `entry(k)` is that for an upstream gradient of 1, or
 /// the whole product for an op with a value a class.
 template <class Entry>
-[[gnu::flatten]] void expect_zero_sum(Problem& problem, const Softmax& s, Entry entry) {
+[[gnu::flatten]] void expect_zero_sum(Problem& problem, const Softmax& s, Chain& chain, Entry entry) {
   Rows& rows = problem.rows;
   const Peak& peak = s.peak;
-  Chain chain(problem, s);
   Sum sizes{};
   rows.each([&](const Index& k) { sizes.add(k, only(peak.is_other(k), abs(real(entry(k).value)))); });
   const Real magnitude = sizes.total(rows);
@@ -112,11 +120,17 @@ template <class Entry>
   });
   // The top entry may be computed as minus the sum of the others. Strict's second demand allows it no more than that.
   // Each of them may be flushed after the product with the upstream gradient, however small that is.
-  const Real flushed = problem.units.tiny_strict * problem.classes * problem.resolved.gain;
+  const Real flushed = problem.late_underflow * problem.classes;
   const Allowance as_sum = (allowances.total(rows) * chain.upstream_size + flushed) * chain.top_slope;
   top.allowance = top.allowance + as_sum;
   top.terms = terms.total(rows) * chain.upstream_size * chain.top_slope.strict;
   problem.gradient.top(top, as_sum + chain.top_added, problem.gap_scale);
+}
+
+template <class Entry>
+[[gnu::flatten]] void expect_zero_sum(Problem& problem, const Softmax& s, Entry entry) {
+  Chain chain(problem, s);
+  expect_zero_sum(problem, s, chain, entry);
 }
 
 /// The same for an op that StableMax has too. That is softmax of sign(z) log1p|z|, whose slope is one more rounded

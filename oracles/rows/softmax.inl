@@ -93,6 +93,10 @@ class Softmax {
   [[nodiscard]] Allowance dq(const Index& k) const {
     return Allowance{for_textbook_->get(k), strict_growth_.get(k)} + problem_.tiny;
   }
+  /// For a q whose product with small factors may underflow: that loses up to `most` of q, and no more than q.
+  [[nodiscard]] Allowance dq(const Index& k, const Allowance& most) const {
+    return Allowance{for_textbook_->get(k), strict_growth_.get(k)} + max(min(most, both(rough_q(k))), problem_.tiny);
+  }
   [[nodiscard]] Allowance top_dq() const {
     const Class top{real_top_q_, real_top_l_, real_top_q_ > 0.0};
     const Allowance error = dl(real_top_l_);

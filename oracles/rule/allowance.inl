@@ -17,6 +17,9 @@ inline Allowance operator*(const Allowance& a, const Allowance& b) {
 inline Allowance min(const Allowance& a, const Allowance& b) {
   return {min(a.textbook, b.textbook), min(a.strict, b.strict)};
 }
+inline Allowance max(const Allowance& a, const Allowance& b) {
+  return {max(a.textbook, b.textbook), max(a.strict, b.strict)};
+}
 inline Allowance select(Mask where, const Allowance& a, const Allowance& b) {
   return {select(where, a.textbook, b.textbook), select(where, a.strict, b.strict)};
 }

@@ -26,6 +26,9 @@ class Comparer {
   /// For an infinity that stands for an overflow.
   void accept_only_the_largest_for_infinity() { least_infinite_ = beyond_ / 4; }
 
+  /// Adds to every element's allowance.
+  void allow_underflow(const Allowance& more) { tiny_ = tiny_ + more; }
+
   /// See Histogram.
   [[nodiscard]] Real conditioned() const { return conditioned_; }
 

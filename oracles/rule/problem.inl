@@ -17,7 +17,13 @@ struct Problem {
         regular(rows.active() & (state == Peak::code(RowState::regular))),
         value(rows, kValue, *signature.output_format[kValue], units, regular, epsilon(), underflow()),
         gradient(rows, kGradient, *signature.output_format[has_gradient() ? kGradient : kValue], units, regular,
-                 epsilon(), (1.0 + largest_upstream()) * underflow()) {}
+                 epsilon(), (1.0 + largest_upstream()) * underflow()) {
+    if (!has_gradient() || (!resolved.adjusts_gradient && resolved.divisor.parts[0] == 1)) return;
+    // A fused forward pass keeps the gradient, options and divisor applied, until the upstream one is known.
+    const double summed = signature.op->shape == Shape::per_row ? 1 : classes;
+    late_underflow = late_underflow * max(largest_upstream(), 1.0) * summed;
+    gradient.allow_underflow(both(late_underflow));
+  }
 
   [[nodiscard]] bool has_gradient() const { return signature.has(kGradient); }
 
@@ -43,6 +49,10 @@ struct Problem {
   [[nodiscard]] Allowance scaled(const Allowance& allowance) const {
     return {allowance.textbook, only(gap_scale > 0.0, allowance.strict * gap_scale)};
   }
+
+  /// What a gradient's entry loses where a partial product underflows, and the options or the upstream gradient follow.
+  /// The latter may not magnify an underflow in fp16: a loss scale is there to prevent that.
+  [[nodiscard]] Allowance partial_underflow() const { return max(tiny * resolved.gain, both(late_underflow)); }
 
   /// A probability as a term of a conditioned size. One that is flushed loses a ULP of this floor.
   [[nodiscard]] Real floored(Real probability) const { return probability + units.tiny_strict / units.u; }
@@ -114,7 +124,8 @@ struct Problem {
   Mask regular;
   Comparer value;
   Comparer gradient;
-  double sign = 1;  ///< of a loss and its gradient
+  Real late_underflow = units.tiny_strict * resolved.gain;  ///< the accumulator's part of partial_underflow()
+  double sign = 1;                                          ///< of a loss and its gradient
   Real gap_scale = 1.0;
   Real top_probability = 0.0;
 

@@ -48,6 +48,20 @@ def test_autodiff_through_the_merging_of_blocks_passes_textbook(function):
     assert report, report.text
 
 
+def test_a_probability_may_underflow_with_the_scale_before_a_large_factor_follows():
+    query, key, value = torch.zeros(1, 1, 1, 256), torch.zeros(1, 1, 2, 256), torch.zeros(1, 1, 2, 256)
+    query[..., 0], key[..., 1, 0], value[..., 1, 0] = 16, -84.7, 1000
+    inputs = {"query": query, "key": key, "value": value, "upstream": torch.ones_like(query)}
+    report = quick(styles.attention_scaled_first, ATTENTION, inputs=inputs, effort=None)
+    assert report, report.text
+
+
+def test_a_probability_may_underflow_with_the_z_loss_before_the_lse_follows():
+    inputs = {"hidden": torch.ones(1, 1), "weight": torch.tensor([[200], [116.4]]), "targets": torch.tensor([0])}
+    report = quick(styles.loss_pulled_first, LINEAR, inputs=inputs, effort=None, options={"z_loss": 0.01})
+    assert report, report.text
+
+
 def test_stock_attention_collapses_at_a_measured_margin():
     report = quick(styles.eager_attention, ATTENTION, level="strict", vary=[], **SMALL)
     assert {finding.kind for finding in report.findings} == {"collapse"}

@@ -112,3 +112,32 @@ def attention_with_sinks(query, key, value, sinks=None, scale=None):
     columns = [scores] if sinks is None else [scores, _wide(sinks)[:, None, None].expand(*scores.shape[:3], 1)]
     weights = torch.cat(columns, 3).softmax(3)[..., : key.shape[1]]
     return torch.einsum("bhqk,bkhd->bqhd", weights.to(query.dtype), value), scores.logsumexp(3)
+
+
+def _flushed(x):
+    return torch.where(x.abs() < torch.finfo(x.dtype).tiny, 0, x)
+
+
+class _ScaledFirst(torch.autograd.Function):
+    """softmax(scale x), whose backward pass multiplies the probabilities by the scale first, and flushes that."""
+
+    @staticmethod
+    def forward(ctx, x, scale):
+        ctx.q, ctx.scale = (x * scale).softmax(3), scale
+        return ctx.q.clone()
+
+    @staticmethod
+    def backward(ctx, c):
+        return _flushed(ctx.q * ctx.scale) * (c - (ctx.q * c).sum(3, keepdim=True)), None
+
+
+def attention_scaled_first(query, key, value):
+    return _ScaledFirst.apply(query @ key.mT, query.shape[3] ** -0.5) @ value
+
+
+def loss_pulled_first(hidden, matrix, targets, z_loss=0.0):
+    """The z-loss's gradient is the flushed product of 2 z_loss and the probabilities, times the lse."""
+    logits = hidden @ matrix.T
+    lse = logits.detach().logsumexp(1)
+    pull = _flushed(2 * z_loss * logits.detach().softmax(1)) * lse[:, None]
+    return _cross_entropy(logits, targets, -100, "none") + z_loss * lse**2 + (pull * (logits - logits.detach())).sum(1)
