@@ -201,7 +201,8 @@ class PythonWriter {
     fields_["packed_arrays"] = joined(lines, "\n");
     lines.insert(lines.end(), views.begin(), views.end());
     fields_["arrays"] = joined(lines, "\n");
-    if (witness_.earlier && !witness_.op->is_on_matrices()) fields_["earlier"] = blank_inputs(*witness_.earlier);
+    if (const auto& earlier = witness_.earlier; earlier && !witness_.op->is_on_matrices())
+      fields_["earlier"] = blank_inputs(std::to_string(earlier->rows), std::to_string(earlier->classes));
     fields_["inputs"] = joined(names);
     if (found_.finding.element || witness_.op->is_on_matrices()) return;
     const Array& value = *std::ranges::find(found_.arrays, "value", &Array::name);
@@ -219,12 +220,11 @@ class PythonWriter {
     fields_["earlier"] = fill(kPythonCallOnMatrices, plain);
   }
 
-  std::string blank_inputs(Extent shape) {
+  std::string blank_inputs(const std::string& rows, const std::string& classes) {
     std::vector<std::string> lines;
     for (const Array& array : std::span(found_.arrays).first(arguments().size())) {
-      lines.push_back(fmt::format("{} = {}.zeros([{}{}], dtype={}{})", array.name, torch_ ? "torch" : "np", shape.rows,
-                                  array.format != nullptr ? fmt::format(", {}", shape.classes) : "",
-                                  type_of(array.format),
+      lines.push_back(fmt::format("{} = {}.zeros([{}{}], dtype={}{})", array.name, torch_ ? "torch" : "np", rows,
+                                  array.format != nullptr ? ", " + classes : "", type_of(array.format),
                                   torch_ && !fields_["gpu"].empty() ? ", device=" + fields_["device"] : ""));
     }
     if (torch_ && found_.signature.has(kGradient)) lines.emplace_back("logits = logits.requires_grad_().clone()");
@@ -263,13 +263,22 @@ class PythonWriter {
     fields_["settings"] = fill(vendor.settings, fields_);
     fields_["imports"] = fill(vendor.imports, fields_);
     std::erase(fields_["call"] = fill(vendor.call, fields_), '\n');
-    const bool is_plain = witness_.layout.axes == Axes() && !witness_.earlier && fields_["attempts"].empty();
-    if (vendor.is_compiled && is_plain && found_.finding.element) {
+    if (vendor.is_compiled && try_after_other_shapes()) {
       fields_["to_compile"] = std::exchange(fields_["call"], fill("compiled($arguments)", fields_));
-      fields_["larger"] = blank_inputs({5, found_.passed.has(Option::weight) ? witness_.classes : 7});
       return;
     }
     fields_["call"] = fill(vendor.around, fields_);
+  }
+
+  /// For code under torch.compile. Returns false if the witness does not allow it.
+  bool try_after_other_shapes() {
+    if (witness_.op->is_on_matrices() || witness_.layout.axes != Axes() || !fields_["attempts"].empty() ||
+        !found_.finding.element)
+      return false;
+    const auto [first, second] = found_.signature.other_shapes(witness_);
+    fields_["other_shapes"] = fmt::format("({}, {}), ({}, {})", first.rows, first.classes, second.rows, second.classes);
+    fields_["other_inputs"] = blank_inputs("rows", "classes");
+    return true;
   }
 
   /// An option that the witness lacks must be switched off if the function has it on by default. For these four a
@@ -286,6 +295,7 @@ class PythonWriter {
     if (!entries.empty()) words.emplace_back("**off");
     fields_["by_default"] = joined(entries);
     fields_["call"] = fmt::format("function({})", joined(words));
+    if (found_.signature.compiles_each_variant) try_after_other_shapes();
     load_users_function();
   }
 

@@ -116,16 +116,16 @@ def step($inputs):
 
 
 @}
-@!attempts @!to_compile $attempt
-@to_compile {
-# torch.compile chooses its code by the first shapes that it meets, so this also tries the code for larger ones.
-for after_larger in (False, True):
+@!attempts @!other_inputs $attempt
+@other_inputs {
+# torch.compile chooses its code by the first shapes that it meets, so this also tries the call after other shapes.
+for earlier_shapes in ([], [$other_shapes]):
     torch.compiler.reset()
-    compiled = torch.compile(lambda $arguments: $to_compile, fullgraph=True, dynamic=after_larger or None)
-    if after_larger:
-        $larger
-@backward         compiled($arguments).sum().backward()
-@!backward         compiled($arguments)
+@to_compile     compiled = torch.compile(lambda $arguments: $to_compile, fullgraph=True)
+    for rows, classes in earlier_shapes:
+        $other_inputs
+@backward         $call.sum().backward()
+@!backward         $call
 
     $attempt
     if not right:

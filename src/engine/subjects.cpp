@@ -231,6 +231,17 @@ std::vector<Result> subjects_of(runner::Implementation& implementation, const Sp
 
 Explanation explain_call(Kernel& kernel, const Batch& batch, const Spec& spec, int repeats) {
   Explanation explanation = properties::explain(kernel, batch, spec.criteria, repeats);
+  // In a search, torch.compile reuses code that it made for another shape, and that may round in other places.
+  const bool has_other_code = kernel.signature().compiles_each_variant && !batch.op->is_on_matrices() &&
+                              !batch.earlier && batch.oddity == Oddity::none;
+  if (has_other_code && explanation.result.findings.empty() && kernel.restart()) {
+    const auto [first, second] = kernel.signature().other_shapes(batch);
+    kernel.run(kernel.signature().blank_batch(first));
+    Batch later = batch;
+    later.earlier = second;
+    Explanation other = properties::explain(kernel, later, spec.criteria, 1);
+    if (!other.result.findings.empty()) explanation = std::move(other);
+  }
   if (spec.command != "explain" && !batch.op->is_on_matrices()) return explanation;
   // What the search's calls print would bury the output of the one that was asked for.
   std::atomic<bool>* show_output = spec.launch.show_output;

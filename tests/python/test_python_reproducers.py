@@ -1,5 +1,6 @@
 """Reproducers in Python fail on a user's faulty function with the reported number, and pass once it is mended."""
 
+import copy
 import itertools
 import json
 import math
@@ -242,3 +243,29 @@ def test_a_jax_function_that_needs_its_inputs_values():
 def test_vendors_with_other_axes_and_instruction_sets(subject):
     for result in check(subject, "--dtype fp32 --max-ulp 0.25").results:
         assert reproduce.assert_no_finding_is_false(result)
+
+
+@FULL
+def test_a_fault_in_the_code_that_torch_compile_makes_for_a_wider_call_is_not_taken_for_mended(monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    source = dedent("""
+        import torch
+
+        def backend(graph, inputs):
+            is_wide = inputs[-1].shape[1] > 5
+            return lambda *inputs: [x * (1.001 if is_wide else 1) for x in graph(*inputs)]
+
+        @torch.compile(backend=backend)
+        def softmax(logits):
+            return logits.softmax(-1)
+    """)
+    mended = source.replace("1.001", "1")
+    Path("compiled.py").write_text(source)
+    witness = {**SOFTMAX, "logits": [1, 0, -1]}
+    (result,) = replayed("compiled.py:softmax", [witness], "--framework torch")
+    assert result["findings"]
+    as_searched = copy.deepcopy(result)
+    for finding in as_searched["findings"]:
+        del finding["witness"]["earlier"]
+    assert_shown_until_mended([result, as_searched], "compiled.py", mended)
+    assert not replayed("compiled.py:softmax", [witness], "--framework torch")[0]["findings"]

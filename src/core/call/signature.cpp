@@ -37,6 +37,16 @@ Extent Signature::fitted(Extent wanted) const {
   return {within(wanted.rows, limit.rows), classes > 0 ? classes : width / step * step};
 }
 
+std::array<Extent, 2> Signature::other_shapes(const Batch& batch) const {
+  const auto shape = [&](std::size_t rows, std::size_t width) {
+    // A length of 1 always has code of its own.
+    const bool keeps_width = batch.classes == 1 || batch.options.has(Option::weight);
+    return fitted({batch.call_rows() == 1 ? 1 : rows, keeps_width ? batch.classes : width});
+  };
+  // The first gets code for that shape alone, so it must not be the call's.
+  return {shape(4, batch.classes == 9 ? 11 : 9), shape(5, 7)};
+}
+
 bool Signature::fits(const Batch& batch) const {
   const Extent shape{batch.call_rows(), batch.classes};
   const Matrices& m = batch.matrices;

@@ -49,6 +49,8 @@ struct Signature {
   [[nodiscard]] bool compiles() const { return compiles_each_shape || compiles_each_variant; }
   /// The nearest shape that it takes.
   [[nodiscard]] Extent fitted(Extent wanted) const;
+  /// After calls of these shapes, torch.compile gives a call on rows the code that it has made for the second.
+  [[nodiscard]] std::array<Extent, 2> other_shapes(const Batch& batch) const;
   /// Whether it is meant for a call of this shape.
   [[nodiscard]] bool fits(const Batch& batch) const;
   /// Which declared limit a call is outside, if it does not fit.
